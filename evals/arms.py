@@ -18,7 +18,7 @@ from brain.store.git import Git, decode_path
 from brain.store.history import Message
 from brain.store.transaction import create_repository
 from brain.wiki import indexes
-from evals.usage import require_known
+from evals.validation import require_known
 
 WITHHELD: dict[str, Callable[[str], bool]] = {
     "wiki": lambda path: False,

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 from brain.errors import BrainError
-from evals.datasets.cases import Place
+from evals.cases import Place
 
 Passage = tuple[Place, str]
 

@@ -11,8 +11,8 @@ from brain import Memory
 from brain.ops.tokens import tokens_in
 from brain.ops.workspace import Workspace
 from evals.baselines import PlainBM25, passages
-from evals.datasets.cases import Place
-from evals.sighting import Seen, SeenTracker
+from evals.cases import Place
+from evals.seen import Seen, SeenTracker
 from sandbox.agent.budget import Budget, BudgetError
 from sandbox.agent.loop import Agent
 from sandbox.agent.model import Model, ModelError

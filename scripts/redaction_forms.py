@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from brain.text.secrets.private import without_user_patterns
-from evals.quality.made_up_secrets import Sample
+from evals.quality.fake_secrets import Sample
 from evals.quality.redaction import import_samples, leaks
 
 

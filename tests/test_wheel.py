@@ -47,6 +47,7 @@ def test_the_wheel_is_complete_and_clean(tmp_path):
         "brain/demo/recorded_dreams.json",
         "brain/connect/skills/brain-memory/SKILL.md",
     }
+    assert not [name for name in held if "stress" in name]
     paths = map(PurePosixPath, held)
     assert [
         each for each in paths if each.suffix not in SUFFIXES and not each.name.endswith(BARE_NAMES)

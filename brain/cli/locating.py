@@ -137,12 +137,16 @@ def shell_access(root: Path | None) -> tuple[Audience | None, Policy]:
         return _as_in_this_shell(workspace).audience, policy
 
 
-def require_whole(ctx: typer.Context) -> None:
-    """For a command that reads the memory, or settings that name its projects, without an operation."""
+def require_whole(ctx: typer.Context, memory: Path | None = None) -> None:
+    """Guard a command that reads a memory, or settings that name its projects, without an operation.
+
+    `memory` is for a command that takes the memory as an argument, instead of from `--memory`.
+    """
     from brain.ops import access
 
     if is_agents_shell():
-        access.require_whole(*shell_access(find_memory(ctx)), ctx.command_path.partition(" ")[2])
+        root = absolute(memory) if memory else find_memory(ctx)
+        access.require_whole(*shell_access(root), ctx.command_path.partition(" ")[2])
 
 
 def _as_in_this_shell(workspace: Workspace) -> Workspace:

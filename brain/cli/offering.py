@@ -1,4 +1,4 @@
-"""What Tab offers as a value. It opens no memory, so that it can neither wait nor change one."""
+"""Values for shell completion. For a person it opens no memory, so it cannot block or change one."""
 
 import re
 from collections.abc import Iterable
@@ -8,10 +8,11 @@ from typing import Any
 
 import typer
 
-from brain.cli.locating import find_named
+from brain.cli.locating import find_named, is_agents_shell, open_named
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.hosts import presets
+from brain.progress import silent
 from brain.settings import SETTINGS
 
 # Bash puts an offer on the command line as it is, unquoted.
@@ -49,7 +50,12 @@ def rule_names(ctx: typer.Context) -> list[str]:
 def _files(ctx: typer.Context, pattern: str) -> list[str]:
     program = ctx.find_root()
     root = find_named(program.obj or program.params.get("memory"))
-    return [file.relative_to(root).as_posix() for file in root.glob(pattern)] if root else []
+    paths = [file.relative_to(root).as_posix() for file in root.glob(pattern)] if root else []
+    if not (paths and is_agents_shell()):
+        return paths
+    # File names can reveal other projects, so an agent is offered only the files in its scope.
+    with open_named(root, silent) as workspace, workspace.tree() as tree:
+        return sorted(set(paths).intersection(tree.paths("knowledge/")))
 
 
 def _stems(files: Iterable[Path]) -> list[str]:

@@ -1,17 +1,29 @@
 """Load any supported data set as cases, with the checks that a judge applies to each answer."""
 
 import random
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from brain.errors import FormatError, UsageError
+from brain.hits import Hit
+from evals.cases import (
+    DECLINES,
+    SAME_ANSWER,
+    Case,
+    Check,
+    DataSet,
+    Evidence,
+    Place,
+    Question,
+    all_found,
+    read_json,
+    share_found,
+)
 from evals.datasets import locomo, longmemeval, memora
-from evals.datasets.cases import DECLINES, SAME_ANSWER, Case, Check, DataSet, Question
-from evals.datasets.files import read_json
-from evals.personas import generate
-from evals.usage import require_known
+from evals.personas.generator import generate
+from evals.validation import require_known
 
 PERSONAS, LOCOMO, LONGMEMEVAL, MEMORA = "personas", "LoCoMo", "LongMemEval", "Memora"
 
@@ -134,3 +146,34 @@ def _memora(personas: Iterable[memora.Persona]) -> DataSet:
         cases.append(Case(id=persona.name, sessions=list(persona.sessions), questions=questions))
         checks |= {entry.id: entry.checks for entry in persona.questions}
     return DataSet(MEMORA, cases, checks)
+
+
+@dataclass(frozen=True, slots=True)
+class Benchmark:
+    """A data set used to test search: how many hits count, and how they are scored."""
+
+    name: str
+    measure: str
+    depth: int
+    per_session: bool
+    score: Callable[[Evidence, Collection[Place]], float]
+    cases: tuple[Case, ...]
+    """Only the questions that have an answer and evidence are included."""
+
+    def places(self, hits: Iterable[Hit]) -> list[Place]:
+        return [(hit.session, None if self.per_session else hit.turn) for hit in hits if hit.session]
+
+
+def load_benchmark(path: Path, limit: int | None = None) -> Benchmark:
+    """Load LoCoMo or LongMemEval as a search benchmark, with only the first `limit` cases."""
+    data = load_file(path)
+    cases = tuple(
+        replace(case, questions=questions)
+        for case in data.cases
+        if (questions := tuple(question for question in case.questions if question.evidence))
+    )
+    if not cases:
+        raise FormatError(f"{path} has no answerable question with evidence.")
+    if data.name == LOCOMO:
+        return Benchmark(data.name, "turn recall@10", 10, False, share_found, cases[:limit])
+    return Benchmark(data.name, "all@5", 5, True, all_found, cases[:limit])

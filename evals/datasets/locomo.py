@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from brain.errors import FormatError
-from evals.datasets.files import read_json
+from evals.cases import read_json
 
 TurnRef = tuple[str, int]
 """A session's id and a turn's number."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from brain.errors import BrainError
-from evals.datasets.cases import Check
+from evals.cases import Check
 
 _ROLES = {"user_agent": "user", "ai_agent": "assistant"}
 _SESSION_FILES = "conversations/session_*.json"

@@ -1,6 +1,1 @@
-"""Invented people, months of their chats with an assistant, and questions whose evidence is known."""
-
-from evals.personas.generating import generate
-from evals.personas.plots import KINDS
-
-__all__ = ["KINDS", "generate"]
+"""Generated personas: months of chats with an assistant, and questions whose evidence is known."""

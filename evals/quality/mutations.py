@@ -35,10 +35,10 @@ class ClaimSample:
         ]
         return " ".join(turn.text for turn in turns).lower()
 
-    def with_text(self, text: str) -> "Specimen":
+    def with_text(self, text: str) -> "ClaimSample":
         return replace(self, statement=replace(self.statement, text=text))
 
-    def splice(self, match: re.Match[str], text: str) -> "Specimen":
+    def splice(self, match: re.Match[str], text: str) -> "ClaimSample":
         return self.with_text(self.text[: match.start()] + text + self.text[match.end() :])
 
 

@@ -16,8 +16,8 @@ from brain.progress import Progress, silent, track
 from brain.text.decoding import decode
 from brain.text.secrets import redact
 from brain.text.secrets.private import without_user_patterns
-from evals.quality import made_up_secrets
-from evals.quality.made_up_secrets import Sample
+from evals.quality import fake_secrets
+from evals.quality.fake_secrets import Sample
 from evals.scratch import scratch_memory
 
 _LEAK_CHARACTERS = 8
@@ -42,8 +42,8 @@ class Report:
 def measure(samples: int, seed: int, real: Sequence[Path] = (), progress: Progress = silent) -> Report:
     """Import `samples` of each kind. The user's own patterns are ignored, so that figures are comparable."""
     rng = random.Random(seed)
-    secrets = [sample for _ in range(samples) for sample in made_up_secrets.secrets(rng)]
-    harmless = [sample for _ in range(samples) for sample in made_up_secrets.harmless(rng)]
+    secrets = [sample for _ in range(samples) for sample in fake_secrets.secrets(rng)]
+    harmless = [sample for _ in range(samples) for sample in fake_secrets.harmless(rng)]
     with without_user_patterns():
         removed = _shares((sample.kind, not leaks(sample, text)) for sample, text in import_samples(secrets))
         changed = _shares((sample.kind, "[redacted:" in text) for sample, text in import_samples(harmless))

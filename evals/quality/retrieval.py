@@ -11,12 +11,12 @@ from brain.progress import Progress, silent, track
 from brain.search import SIGNALS
 from brain.text.words import fold_space
 from evals import baselines
-from evals.datasets import benchmarks
-from evals.datasets.benchmarks import Benchmark
-from evals.datasets.cases import Case, Place, Question
+from evals.cases import Case, Place, Question
+from evals.datasets import loading
+from evals.datasets.loading import Benchmark
 from evals.scratch import cached_memory
 from evals.tables import align_columns
-from evals.usage import MODES, require_known
+from evals.validation import MODES, require_known
 
 _BASELINES: dict[str, Callable[[Iterable[baselines.Passage]], baselines.Ranker]] = {
     "bm25": baselines.PlainBM25,
@@ -68,7 +68,7 @@ class _Trial:
 
 def measure(file: Path, plan: Plan, progress: Progress = silent) -> Report:
     _check(plan)
-    benchmark = benchmarks.load_benchmark(file, plan.limit)
+    benchmark = loading.load_benchmark(file, plan.limit)
     scores: dict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
     for case in track(benchmark.cases, "Asking memories", progress):
         for trial in (*_baseline_trials(benchmark, case, plan), *_brain_trials(benchmark, case, plan)):

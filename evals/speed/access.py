@@ -20,15 +20,16 @@ from starlette.types import Receive, Scope, Send
 from brain import BrainError, Memory
 from brain.http.app import application
 from brain.ops.copies import Origin
+from brain.ops.retrieval import DEFAULT_BUDGET
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures
-from brain.web.listening import in_background
-from evals.scratch import kept_memory
-from evals.speed.filler import Filler, questions_for
-from evals.speed.timing import as_installed, run_brain, run_python, taking_turns, timed
+from brain.web.http_server import serve_in_background
+from evals.scratch import cached_memory
+from evals.speed.synthetic import SyntheticHistory, questions_for
+from evals.speed.timing import as_installed, run_brain, run_interleaved, run_python, timed
 from sandbox.workset import opening
-from sandbox.workset.delivery import PACKET_TOKENS, START_TOKENS
+from sandbox.workset.delivery import START_TOKENS
 from sandbox.workset.folder import Folder
 
 _COPY = "import shutil, sys; shutil.copytree(*sys.argv[1:], ignore=shutil.ignore_patterns('.git', '.brain'))"
@@ -60,11 +61,11 @@ def _row(measure: str, value: float, baseline: str, baseline_value: float) -> Ro
 
 def measure(sessions: int, runs: int, workspace: Path | None, seed: int, progress: Progress) -> list[Row]:
     """Measure in a dreamt memory of synthetic sessions. Times are medians, in milliseconds."""
-    history, questions = list(Filler(seed).sessions(0, sessions)), questions_for(seed)
+    history, questions = list(SyntheticHistory(seed).sessions(0, sessions)), questions_for(seed)
     with (
         tempfile.TemporaryDirectory() as scratch,
         as_installed(Path(scratch)),
-        kept_memory(history, workspace, dream=True, warn=warnings.warn) as memory,
+        cached_memory(history, workspace, dream=True, warn=warnings.warn) as memory,
     ):
         bench = _Bench(memory, Path(scratch), runs, questions)
         parts = (bench.working_set, bench.remote_recall, bench.hooks, bench.mcp)
@@ -79,7 +80,7 @@ class _Bench:
     questions: Sequence[str]
 
     def _medians(self, *tasks: Callable[[int], float]) -> list[float]:
-        return [statistics.median(seconds) * 1000 for seconds in taking_turns(self.runs, *tasks)]
+        return [statistics.median(seconds) * 1000 for seconds in run_interleaved(self.runs, *tasks)]
 
     def _question(self, number: int) -> str:
         return self.questions[number % len(self.questions)]
@@ -107,11 +108,11 @@ class _Bench:
         token, requests, sent = secrets.token_urlsafe(), [], []
         with application(Workspace(self.memory.path), token) as app:
 
-            asyncounting_appounted(scope: Scope, receive: Receive, send: Send) -> None:
+            async def counting_app(scope: Scope, receive: Receive, send: Send) -> None:
                 requests.append(scope["type"])
                 await app(scope, receive, send)
 
-            with in_background(counting_app) as url:
+            with serve_in_background(counting_app) as url:
                 origin = Origin(str(self.scratch / "remote"), server=url, token=token)
                 opening.create(origin, START_TOKENS)
                 for number in range(self.runs):
@@ -151,7 +152,7 @@ class _Bench:
 def _recall(origin: Origin, question: str) -> int:
     with opening.source_of(origin) as source:
         folder = Folder(Path(origin.folder))
-        return len(folder.exchange(lambda cached: source.recall(question, PACKET_TOKENS, cached)).files)
+        return len(folder.exchange(lambda cached: source.recall(question, DEFAULT_BUDGET, cached)).files)
 
 
 def _megabytes(folder: Path) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from brain.progress import Progress, track
 from evals.scratch import scratch_memory, write_sessions
-from evals.speed.filler import SyntheticHistory
+from evals.speed.synthetic import SyntheticHistory
 from evals.speed.timing import run_brain
 
 _NEW_SESSIONS = 10

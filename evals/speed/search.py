@@ -15,7 +15,7 @@ from brain.progress import Progress, track
 from brain.search.model_choice import model_name
 from evals import baselines
 from evals.scratch import fail_on_warning, scratch_memory, write_sessions
-from evals.speed.filler import SyntheticHistory, questions_for
+from evals.speed.synthetic import SyntheticHistory, questions_for
 from evals.speed.timing import as_installed, run_brain, run_interleaved, run_python, timed
 
 _T = TypeVar("_T")

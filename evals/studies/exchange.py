@@ -9,16 +9,14 @@ from typing import Any
 
 from brain import Memory
 from brain.errors import FormatError, UsageError
-from evals.datasets.cases import Check
+from evals.cases import Check
 from evals.readers import Reading, prompt
-from evals.sighting import SeenTracker
-from evals.studies.exporting import Transfer, require_not_nested
+from evals.seen import SeenTracker
+from evals.studies.export import Entry, Manifest, Transfer, require_not_nested
 from evals.studies.figures import Setting, Study, Trial, summarise
-from evals.studies.judging import Item, item_for
-from evals.studies.manifest import Entry, Manifest
 from evals.studies.records import read_lines, read_object, reading_from, to_json, write_lines, write_object
-from evals.studies.scoring import Prices, score
-from evals.usage import require_empty, require_known
+from evals.studies.scoring import Item, Prices, item_for, score
+from evals.validation import require_empty, require_known
 
 _VERDICTS = "verdicts.json"
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}

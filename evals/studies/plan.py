@@ -9,10 +9,10 @@ from brain.errors import UsageError
 from brain.ops.workspace import Workspace
 from brain.wiki import sessions
 from evals import arms
-from evals.datasets.cases import Case, DataSet
+from evals.cases import Case, DataSet
 from evals.scratch import build_memory
 from evals.studies.scoring import Prices
-from evals.usage import MODES, require_known
+from evals.validation import MODES, require_known
 
 NO_INDEX = "no-index"
 """The arm with the whole memory, but without the compact index in the reader's first message."""

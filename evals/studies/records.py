@@ -9,9 +9,9 @@ from typing import Any
 
 from brain.disk import write_atomically
 from brain.errors import FormatError
-from evals.datasets.cases import Place
+from evals.cases import Place
 from evals.readers import Reading
-from evals.sighting import Seen
+from evals.seen import Seen
 
 
 def digest(*parts: object) -> str:

@@ -1,5 +1,6 @@
-"""What one reading of one question scores. A measure that does not apply is absent, never zero."""
+"""Score one reading of one question, by code or by a judge. A measure that does not apply is omitted."""
 
+import json
 import re
 import string
 import unicodedata
@@ -10,10 +11,14 @@ from statistics import fmean
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from evals.datasets.cases import Check, Question, share_found, with_sessions
+from evals.cases import Check, Question, share_found, with_sessions
 from evals.datasets.loading import LOCOMO, MEMORA
-from evals.readers import Reading
-from evals.sighting import Seen
+from evals.readers import Reading, prompt
+from evals.seen import Seen
+from evals.studies.records import digest
+from sandbox.agent.budget import Budget
+from sandbox.agent.loop import Agent
+from sandbox.agent.model import Model, ModelError
 
 _STEMMER = TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build()
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -153,3 +158,37 @@ def token_f1(answer_text: str, gold: str) -> float:
 
 def _stems(text: str) -> Counter[str]:
     return Counter(_STEMMER.analyze(_FILLERS.sub(" ", text.lower().translate(_NO_PUNCTUATION))))
+
+
+_VERDICT = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """What a judge is shown. It does not reveal the arm, and identical replies share one verdict."""
+
+    question: str
+    reference: str | None
+    reply: str
+    test: str
+
+    @property
+    def id(self) -> str:
+        return "j" + digest(self.question, self.reference, self.reply, self.test)[:10]
+
+    def shown(self) -> dict[str, str]:
+        reference = {} if self.reference is None else {"reference": self.reference}
+        return {"question": self.question, **reference, "reply": self.reply, "test": self.test}
+
+
+def item_for(question: Question, check: Check, answer: str) -> Item:
+    return Item(question.text, check.reference, strip_citations(answer), check.test)
+
+
+def verdict_of(item: Item, model: Model, spending: Budget) -> bool:
+    """Ask the judge. A reply that is neither yes nor no raises, rather than counting as no."""
+    agent = Agent(model, f"{prompt('judge')}\n\nReply with yes or no, and nothing else.", (), spending)
+    for request in (json.dumps(item.shown(), ensure_ascii=False, indent=1), "Only yes or no, please."):
+        if match := _VERDICT.match(reply := agent.run(request)):
+            return match[1].lower() == "yes"
+    raise ModelError(f"The judge said neither yes nor no: {reply[:200]!r}")

@@ -7,13 +7,13 @@ from typing import Any
 
 from brain.errors import FormatError, UsageError
 from brain.progress import Progress, silent
-from evals import investigation
+from evals.cases import DataSet
 from evals.datasets import loading
-from evals.datasets.cases import DataSet
+from evals.investigation.runner import measure as investigate
 from evals.studies.figures import Setting, Study
-from evals.studies.page import Counts, page
+from evals.studies.html_report import Counts, page
 from evals.studies.plan import Plan
-from evals.studies.running import run
+from evals.studies.runner import run
 
 _ARMS = ("wiki", "no-wiki", "transcripts", "bm25")
 
@@ -48,7 +48,7 @@ def measure(
     data_sets = list(_public_data_sets(public, size.public_cases)) if public else []
     if public and not data_sets:
         raise UsageError(f"{public} holds no LoCoMo, LongMemEval or Memora, itself or one folder down.")
-    report = investigation.measure(size.retractions, seed, progress, jobs=1 if small else 2)
+    report = investigate(size.retractions, seed, progress, jobs=1 if small else 2)
     data_sets.insert(0, loading.load_named(loading.PERSONAS, seed, size.personas, size.questions))
     studies = [run("Ablation", data, plan, workspace, None, progress) for data in data_sets]
     scores = {"Brain": report.brain, "retrieval alone": report.retrieval}

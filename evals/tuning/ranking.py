@@ -13,12 +13,12 @@ from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent, track
 from brain.search.request import Request
 from brain.search.weights import Weights
-from evals.datasets import benchmarks
-from evals.datasets.benchmarks import Benchmark
-from evals.datasets.cases import Case
+from evals.cases import Case
+from evals.datasets import loading
+from evals.datasets.loading import Benchmark
 from evals.scratch import cached_memory
 from evals.tuning.contest import Contest, Evaluator, Measurement, Outcome, split
-from evals.usage import MODES, require_empty, require_known
+from evals.validation import MODES, require_empty, require_known
 
 _FACTORS = (2, 1.5, 1.25)
 _AT_MOST_ONE = ("meaning", "not_user", "keyword_priors", "cited", "closed")
@@ -43,8 +43,8 @@ def tune(file: Path, plan: Plan, progress: Progress = silent) -> Outcome:
     require_known("mode", plan.modes, MODES)
     require_empty(plan.out)
     mode, *other_modes = dict.fromkeys(plan.modes)
-    data = benchmarks.load_benchmark(file, plan.limit)
-    others = [benchmarks.load_benchmark(guard, plan.limit) for guard in plan.guards]
+    data = loading.load_benchmark(file, plan.limit)
+    others = [loading.load_benchmark(guard, plan.limit) for guard in plan.guards]
     searched, held_back = split(data.cases, plan.seed)
     with contextlib.ExitStack() as stack:
         bench = _Bench(plan, progress, stack)

@@ -55,24 +55,46 @@ title: Loose ends
 """
 
 
-def said(name, quote):
+def evidence(name, quote):
     return {"session": name, "quote": quote}
 
 
 LABELS = {
     "keep": [
-        {"id": "lint", "gist": "Lint before committing.", "evidence": [said("s1", "run the linter")]},
-        {"id": "pin", "gist": "The compiler is pinned.", "evidence": [said("s1", "miscompile the parser")]},
-        {"id": "noted", "gist": "Staging is Heron.", "evidence": [said("s2", "staging host is called")]},
-        {"id": "closed", "gist": "Postgres has the queue.", "evidence": [said("s2", "moved to Postgres")]},
+        {"id": "lint", "gist": "Lint before committing.", "evidence": [evidence("s1", "run the linter")]},
+        {
+            "id": "pin",
+            "gist": "The compiler is pinned.",
+            "evidence": [evidence("s1", "miscompile the parser")],
+        },
+        {"id": "noted", "gist": "Staging is Heron.", "evidence": [evidence("s2", "staging host is called")]},
+        {
+            "id": "closed",
+            "gist": "Postgres has the queue.",
+            "evidence": [evidence("s2", "moved to Postgres")],
+        },
     ],
     "reversals": [
-        {"id": "queue", "gist": "Queue moved.", "old": said("s1", "Redis"), "new": said("s2", "Postgres")},
-        {"id": "day", "gist": "Release day.", "old": said("s1", "Tuesdays"), "new": said("s2", "on Fridays")},
+        {
+            "id": "queue",
+            "gist": "Queue moved.",
+            "old": evidence("s1", "Redis"),
+            "new": evidence("s2", "Postgres"),
+        },
+        {
+            "id": "day",
+            "gist": "Release day.",
+            "old": evidence("s1", "Tuesdays"),
+            "new": evidence("s2", "on Fridays"),
+        },
     ],
     "questions": [
-        {"id": "q1", "question": "When is the linter run?", "evidence": [said("s1", "run the linter")]},
-        {"id": "q2", "question": "Staging host?", "evidence": [said("s2", "Heron"), said("s9", "Egret")]},
+        {"id": "q1", "question": "When is the linter run?", "evidence": [evidence("s1", "run the linter")]},
+        {
+            "id": "q2",
+            "question": "Staging host?",
+            "evidence": [evidence("s2", "Heron"), evidence("s9", "Egret")],
+        },
         {"id": "q3", "question": "Who owns the moon?", "evidence": []},
     ],
 }
@@ -118,14 +140,19 @@ def test_the_figures_follow_citations_and_the_memory_stays_as_it_was(run, memory
 
 
 def test_a_reversal_that_cannot_be_checked_is_not_clean(run):
-    lost = {"id": "lost", "gist": "Gone.", "old": said("s1", "never said"), "new": said("s2", "Heron")}
+    lost = {
+        "id": "lost",
+        "gist": "Gone.",
+        "old": evidence("s1", "never said"),
+        "new": evidence("s2", "Heron"),
+    }
     labels = {"keep": [], "reversals": [lost], "questions": []}
     report = run("--json", labels=labels).json
     assert (report["clean"], report["recall_at_10"], report["pushed"]) == (0, None, None)
     assert "lost: a quote is not in session s1" in run(labels=labels).out
 
 
-def test_malformed_labels_are_refused_by_place(run):
+def test_malformed_labels_are_refused_with_their_location(run):
     for change, message in (
         (lambda labels: labels.pop("keep"), 'labels.json has no "keep"'),
         (lambda labels: labels.update(questions={}), '"questions" must be a list'),
@@ -140,7 +167,7 @@ def test_malformed_labels_are_refused_by_place(run):
         assert result.status and message in result.err
 
 
-def exported(run, file):
+def export_task(run, file):
     assert run("--export", file).status == 0
     return dict(re.findall(r"^### (\w+)\n((?:.+\n)+)", file.read_text("utf-8"), re.MULTILINE))
 
@@ -154,20 +181,20 @@ def verdicts_on(items):
     ]
 
 
-def written(file, verdicts):
+def write_verdicts(file, verdicts):
     file.write_text("".join(json.dumps(verdict) + "\n" for verdict in verdicts), encoding="utf-8")
     return file
 
 
 def test_a_judge_gets_candidates_and_evidence_and_its_verdicts_are_counted(run, tmp_path):
-    items = exported(run, tmp_path / "judge" / "TASK.md")
+    items = export_task(run, tmp_path / "judge" / "TASK.md")
     lint, pin, noted, _, queue, _, *sample = items.values()
     assert f"- {LINT} [Kiln] Always run" in lint and PIN in pin and HERON not in noted
     assert f"- {REDIS} [a note]" in queue and CLOSED not in "".join(items.values())
     [reply] = [text for text in sample if "[Kiln] The compiler is pinned." in text]
     assert len(sample) == 3 and "Shall I pin" in reply and "2026-03-02, user: Yes, pin it." in reply
 
-    file = written(tmp_path / "verdicts.jsonl", verdicts_on(items))
+    file = write_verdicts(tmp_path / "verdicts.jsonl", verdicts_on(items))
     judged = run("--verdicts", file, "--json").json["judged"]
     assert sorted(judged.pop("not_useful")) == [PIN, DAYS]
     assert judged == {
@@ -184,17 +211,17 @@ def test_a_judge_gets_candidates_and_evidence_and_its_verdicts_are_counted(run, 
     assert re.search(r"true and useful +1 of 3", run("--verdicts", file).out)
 
 
-def test_faulty_verdicts_are_refused_whole(run, tmp_path):
-    first, *middle, last = good = verdicts_on(exported(run, tmp_path / "TASK.md"))
+def test_one_invalid_verdict_rejects_the_file(run, tmp_path):
+    first, *middle, last = good = verdicts_on(export_task(run, tmp_path / "TASK.md"))
     for verdicts, message in (
         (good[1:], f"no verdict on 1 item: {first['id']}"),
-        ([*good, last], "comes twice"),
+        ([*good, last], "appears twice"),
         ([*good, {"id": "s00000000"}], "no item 's00000000'"),
         ([{**first, "claims": [HERON]}, *middle, last], "line 1: 'eeeeeeeeee' is not the id of a candidate"),
         ([{**first, "claims": "yes"}, *middle, last], '"claims" must be a list'),
         ([first, *middle, {**last, "true": "no"}], '"true" must be true or false'),
     ):
-        result = run("--verdicts", written(tmp_path / "verdicts.jsonl", verdicts))
+        result = run("--verdicts", write_verdicts(tmp_path / "verdicts.jsonl", verdicts))
         assert result.status and message in result.err
 
 

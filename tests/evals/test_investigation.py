@@ -6,10 +6,10 @@ from typer.testing import CliRunner
 from brain.cli.evaluation.command import app
 from brain.errors import UsageError
 from brain.truth import maintenance
-from evals.investigation import measure, story
-from evals.investigation.baseline import RetrievalBaseline
+from evals.investigation.events import Concluded, Inferred, Overturned, generate_events
 from evals.investigation.judge import Atom, Judge, Note
-from evals.investigation.story import Concluded, Inferred, Overturned
+from evals.investigation.runner import measure
+from evals.investigation.systems import RetrievalBaseline
 
 
 def atom(relation, *arguments):
@@ -18,7 +18,7 @@ def atom(relation, *arguments):
 
 EXPOSED, LEAKED, BROKEN = (atom(name, "alder") for name in ("exposed", "leaked", "compromised"))
 AMBER, CORAL, FLAWED = atom("runs", "alder", "amber"), atom("runs", "alder", "coral"), atom("flawed", "amber")
-NOTES = [Note(n, n, each) for n, each in enumerate((EXPOSED, LEAKED, AMBER, FLAWED, CORAL), 1)]
+NOTES = [Note(n, n, observation) for n, observation in enumerate((EXPOSED, LEAKED, AMBER, FLAWED, CORAL), 1)]
 
 
 def overturned(note, holds=()):
@@ -38,20 +38,20 @@ def test_the_judge_on_a_case_worked_by_hand():
     assert BROKEN not in judge.holds()
 
 
-def test_the_baseline_heeds_corrections_but_cannot_derive():
-    notebook, known = RetrievalBaseline(), {EXPOSED, LEAKED, AMBER, CORAL, BROKEN}
+def test_the_baseline_applies_corrections_but_cannot_derive():
+    baseline, known = RetrievalBaseline(), {EXPOSED, LEAKED, AMBER, CORAL, BROKEN}
     for event in (*NOTES, Concluded(BROKEN, frozenset({EXPOSED, LEAKED}))):
-        notebook.record(event)
-    assert notebook.served(known) == known - {AMBER}
-    notebook.record(overturned(NOTES[1]))
-    notebook.record(overturned(NOTES[4]))
-    assert notebook.served(known) == {EXPOSED, AMBER}
-    notebook.record(Note(6, 10, LEAKED))
-    assert notebook.served(known) == known - {CORAL}
+        baseline.record(event)
+    assert baseline.served(known) == known - {AMBER}
+    baseline.record(overturned(NOTES[1]))
+    baseline.record(overturned(NOTES[4]))
+    assert baseline.served(known) == {EXPOSED, AMBER}
+    baseline.record(Note(6, 10, LEAKED))
+    assert baseline.served(known) == known - {CORAL}
 
 
 def test_a_story_has_every_kind_of_event():
-    events = list(story.story("0/0", 15))
+    events = list(generate_events("0/0", 15))
     assert {type(event) for event in events} == {Note, Concluded, Inferred, Overturned}
     hows = [event.how for event in events if isinstance(event, Overturned)]
     assert len(hows) == 15 and set(hows) == {"claim", "fact", "session", "ended"}
@@ -61,7 +61,7 @@ def test_a_story_has_every_kind_of_event():
 
 @pytest.fixture
 def short_story(monkeypatch):
-    """The password leaks, and that turns out to be wrong: the host was never compromised, only reached."""
+    """A password leak is retracted, so the host was only reached and never compromised."""
     stopped = atom("contained", "alder")
     events = [
         NOTES[0],
@@ -71,10 +71,10 @@ def short_story(monkeypatch):
         Inferred(atom("ticket", 101), (BROKEN, NOTES[0])),
         overturned(NOTES[1], {EXPOSED, stopped}),
     ]
-    monkeypatch.setattr("evals.investigation.measuring.story", lambda seed, retractions: events)
+    monkeypatch.setattr("evals.investigation.runner.generate_events", lambda seed, retractions: events)
 
 
-def test_the_command_finds_the_wiki_true(short_story):
+def test_the_command_reports_nothing_stale_or_lost(short_story):
     run = CliRunner().invoke(
         app, ["investigate", "--retractions", "1", "--jobs", "1", "--json"], catch_exceptions=False
     )
@@ -86,7 +86,7 @@ def test_the_command_finds_the_wiki_true(short_story):
 
 
 def test_a_memory_that_never_closes_is_caught(short_story, monkeypatch):
-    monkeypatch.setattr(maintenance, "_conditioned", lambda *_: [])
+    monkeypatch.setattr(maintenance, "_conditional_updates", lambda *_: [])
     report = measure(1)
     assert report.brain.stale == report.channels["claims"].stale == report.channels["files"].stale == 2
     assert all(report.channels[name].stale for name in ("context", "search", "page search"))
@@ -94,9 +94,11 @@ def test_a_memory_that_never_closes_is_caught(short_story, monkeypatch):
 
 
 def test_a_memory_that_never_reopens_is_caught(short_story, monkeypatch):
-    real = maintenance._conditioned
+    real = maintenance._conditional_updates
     monkeypatch.setattr(
-        maintenance, "_conditioned", lambda *given: [each for each in real(*given) if each.closed]
+        maintenance,
+        "_conditional_updates",
+        lambda *arguments: [change for change in real(*arguments) if change.closed],
     )
     report = measure(1)
     assert report.brain.lost == report.channels["claims"].lost == report.channels["files"].lost == 1

@@ -1,4 +1,4 @@
-"""The answers are worked out again here from the text of the turns, without the generator's own tables."""
+"""Generated personas. The answers are derived again from the turns, without the generator's own tables."""
 
 import json
 import re
@@ -11,9 +11,8 @@ from typer.testing import CliRunner
 from brain import Memory
 from brain.cli.evaluation.command import app
 from brain.errors import UsageError
-from evals.personas import KINDS, generate
-from evals.personas.generating import persona
-from evals.personas.phrases import wording
+from evals.personas.generator import generate, persona
+from evals.personas.questions import KINDS, wording
 
 TOPICS = {
     name: topic
@@ -29,7 +28,7 @@ def cases():
 
 
 @pytest.fixture(scope="module")
-def fullest():
+def largest():
     return [persona(1, number, KINDS * 4) for number in range(0, 24, 4)]
 
 
@@ -41,17 +40,17 @@ def turns_of(case):
     }
 
 
-def has(text, value):
+def mentions(text, value):
     return value.lower() in text and bool(re.search(rf"\b{re.escape(value.lower())}(s|\b)", text))
 
 
 def days_meant(text, started):
     today = date.fromisoformat(started[:10])
-    backs = [COUNTS[word] for word in re.findall(r"(\w+) days (?:ago|back)", text)]
-    backs += [2 if before else 1 for before in re.findall(r"(day before )?yesterday", text)]
-    backs += [back for words, back in (("a week ago", 7), ("two weeks ago", 14)) if words in text]
-    backs += [back for back in range(1, 8) if f"{today - timedelta(back):%A}".lower() in text]
-    return {today - timedelta(back) for back in backs}
+    offsets = [COUNTS[word] for word in re.findall(r"(\w+) days (?:ago|back)", text)]
+    offsets += [2 if before else 1 for before in re.findall(r"(day before )?yesterday", text)]
+    offsets += [back for words, back in (("a week ago", 7), ("two weeks ago", 14)) if words in text]
+    offsets += [back for back in range(1, 8) if f"{today - timedelta(back):%A}".lower() in text]
+    return {today - timedelta(back) for back in offsets}
 
 
 def test_the_full_set_is_balanced_and_varied(cases):
@@ -92,7 +91,9 @@ def test_the_evidence_gives_each_answer(cases):
                 assert question.kind == "false premise" and not question.must_have
                 assert any(f"my {tie} " in texts[0] for tie in wording("people")["ties"])
                 continue
-            assert all(any(has(answer.lower(), each) for each in group) for group in question.must_have)
+            assert all(
+                any(mentions(answer.lower(), spelling) for spelling in group) for group in question.must_have
+            )
             if question.kind == "temporal":
                 days = [days_meant(*piece[0][1:]) for piece in pieces]
                 if len(days) == 1:
@@ -104,12 +105,12 @@ def test_the_evidence_gives_each_answer(cases):
                 assert sum(int(amount) for (amount,) in amounts) == int(total[1])
             else:
                 for piece, (value,) in zip(pieces, question.must_have, strict=True):
-                    assert all(has(text, value) for _, text, _ in piece)
+                    assert all(mentions(text, value) for _, text, _ in piece)
 
 
-def test_no_other_turn_offers_an_answer(fullest):
-    """A possible answer is said only where it was planted, and in one role."""
-    for case, places in fullest:
+def test_no_other_turn_offers_an_answer(largest):
+    """A possible answer appears only where it was planted, and in one role."""
+    for case, places in largest:
         turns, planted, roles = turns_of(case), defaultdict(set), defaultdict(set)
         for mention, place in places.items():
             planted[mention.topic, mention.value].add(place)
@@ -119,18 +120,18 @@ def test_no_other_turn_offers_an_answer(fullest):
             assert (turns[place][0] == "assistant") == (mention.role == "suggestion")
         for name, topic in TOPICS.items():
             for value in topic["values"]:
-                spelt = f"{value} {topic.get('unit', '')}".strip()
-                found = {place for place, (_, text, _) in turns.items() if has(text, spelt)}
-                assert found == planted[name, value], (name, value)
+                phrase = f"{value} {topic.get('unit', '')}".strip()
+                matches = {place for place, (_, text, _) in turns.items() if mentions(text, phrase)}
+                assert matches == planted[name, value], (name, value)
                 assert len(roles[name, value]) <= 1
 
 
-def test_the_evidence_is_all_that_the_persona_says_of_themselves(fullest):
-    for case, places in fullest:
-        turns, own = turns_of(case), defaultdict(set)
+def test_the_evidence_is_all_that_the_persona_says_of_themselves(largest):
+    for case, places in largest:
+        turns, facts = turns_of(case), defaultdict(set)
         for mention, place in places.items():
             if mention.role == "fact":
-                own[mention.topic].add(place)
+                facts[mention.topic].add(place)
         for question in case.questions:
             evidence = set().union(*question.evidence)
             if question.kind == "temporal":
@@ -140,10 +141,10 @@ def test_the_evidence_is_all_that_the_persona_says_of_themselves(fullest):
             else:
                 topics = [name for name, topic in TOPICS.items() if question.text in topic["asks"]]
             assert len(topics) in (1, 2)
-            assert set().union(*(own[name] for name in topics)) == (evidence if question.answer else set())
+            assert set().union(*(facts[name] for name in topics)) == (evidence if question.answer else set())
             assert bool(question.outdated) == (question.kind == "knowledge update")
             for place in question.outdated_evidence:
-                assert any(has(turns[place][1], value) for value in question.outdated)
+                assert any(mentions(turns[place][1], value) for value in question.outdated)
                 assert all(turns[place][2] < turns[newer][2] for newer in evidence)
 
 
@@ -156,7 +157,7 @@ def test_the_command_writes_and_fills(tmp_path):
     with Memory.open(report["memories"]["persona-01"]) as memory:
         assert (memory.status().sessions, memory.status().waiting) == (report["sessions"], 0)
         (transcript,) = memory.path.glob(f"sessions/*/*/{session}/transcript.md")
-    said = transcript.read_text(encoding="utf-8").split(f"\n## t{turn}\n")[1].split("\n## t")[0]
-    assert first["answer"].lower() in said.lower()
+    turn_text = transcript.read_text(encoding="utf-8").split(f"\n## t{turn}\n")[1].split("\n## t")[0]
+    assert first["answer"].lower() in turn_text.lower()
     with pytest.raises(UsageError, match="not an empty folder"):
         CliRunner().invoke(app, arguments, catch_exceptions=False)

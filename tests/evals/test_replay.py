@@ -14,9 +14,9 @@ from brain.hooks.capture import HookInput
 from brain.hooks.trial import NOTICE, enrol
 from brain.ops.workspace import Workspace
 from brain.settings import TRIAL_SHARE, parse_value, store_setting
-from evals.replaying import trial
-from evals.replaying.questions import read_questions
-from evals.replaying.replay import Plan, replay
+from evals.replay import trial
+from evals.replay.questions import read_questions
+from evals.replay.runner import Plan, replay
 
 QUESTIONS = """
 [[question]]
@@ -45,14 +45,14 @@ def test_a_replay_pairs_the_arms_reports_a_loss_and_keeps_no_text(memory, tmp_pa
     head = git(memory.path, "rev-parse", "HEAD")
 
     first = json.loads(run(memory, file, "--json").stdout)
-    # Without the page the packet says that it has nothing on Zoltan, which is not finding him.
+    # Without the page, the context says that it has nothing on Zoltan, which must not count as a find.
     assert [(row["own"]["score"], row["other"]["score"]) for row in first["questions"]] == [(1, 1), (1, 0)]
     assert (first["ok"], first["score"]["mean"], first["score"]["clear"]) == (True, 0.5, False)
     assert (git(memory.path, "rev-parse", "HEAD"), git(memory.path, "status", "--porcelain")) == (head, "")
 
     memory.retract(session="s1")
-    (kept,) = (home / ".local/state/brain/replays").iterdir()
-    kept.write_text(kept.read_text() + '{"time": "20')
+    (trend,) = (home / ".local/state/brain/replays").iterdir()
+    trend.write_text(trend.read_text() + '{"time": "20')
     second = run(memory, file, "--quiet")
     assert second.exit_code == 1
     assert "Where does Ines work?  [WORSE; missing Northwind, s1#t1]" in second.stdout
@@ -60,7 +60,7 @@ def test_a_replay_pairs_the_arms_reports_a_loss_and_keeps_no_text(memory, tmp_pa
     assert between.ok
     assert [row.worse for row in between.questions] == [True, False]
     assert [point.score for point in between.trend] == [1, 0.5, 0.5]
-    assert not any(word in kept.read_text() for word in ("Ines", "Northwind", "Zoltan", "s1"))
+    assert not any(word in trend.read_text() for word in ("Ines", "Northwind", "Zoltan", "s1"))
 
 
 def test_with_a_model_the_answer_is_scored(memory, tmp_path, monkeypatch):
@@ -86,13 +86,13 @@ def test_with_a_model_the_answer_is_scored(memory, tmp_path, monkeypatch):
         ('[[question]]\ntext = "A?"\n' * 2, "Question 2 .* repeats"),
     ],
 )
-def test_a_bad_file_of_questions_names_its_fault(tmp_path, text, cause):
+def test_an_invalid_questions_file_names_the_error(tmp_path, text, cause):
     (file := tmp_path / "questions.toml").write_text(text)
     with pytest.raises(FormatError, match=cause):
         read_questions(file, datetime.now(UTC))
 
 
-def started(memory, capsys, identifier, source="startup"):
+def start_session(memory, capsys, identifier, source="startup"):
     call = json.dumps({"session_id": identifier, "cwd": "/home/ada", "source": source})
     _Hook("session-start")._session_start(memory.path, HookInput.parse(call.encode()))
     return capsys.readouterr()
@@ -101,29 +101,29 @@ def started(memory, capsys, identifier, source="startup"):
 def test_the_hook_withholds_the_index_only_in_a_trial_and_keeps_each_arm(memory, capsys):
     imported(memory, session("s1", "I prefer short answers. I work at Northwind."))
     memory.dream()
-    usual = started(memory, capsys, "old").out
+    usual = start_session(memory, capsys, "old").out
     assert "Northwind" in usual
     assert not (memory.path / ".git/brain-trial").exists()
 
     store_setting(TRIAL_SHARE, 1)
-    withheld = started(memory, capsys, "new")
+    withheld = start_session(memory, capsys, "new")
     assert NOTICE in withheld.out
     assert NOTICE in withheld.err
     assert "short answers" in withheld.out
     assert "Northwind" not in withheld.out
-    assert started(memory, capsys, "old", "resume").out == usual
+    assert start_session(memory, capsys, "old", "resume").out == usual
     store_setting(TRIAL_SHARE, 0.001)
-    assert started(memory, capsys, "new", "compact").out == withheld.out
+    assert start_session(memory, capsys, "new", "compact").out == withheld.out
 
     store_setting(TRIAL_SHARE, 50)
-    broken = started(memory, capsys, "new")
+    broken = start_session(memory, capsys, "new")
     assert broken.out == usual
     assert "from 0 to 1" in broken.err
     with pytest.raises(UsageError, match="from 0 to 1"):
         parse_value(TRIAL_SHARE, "nan", 0.0)
 
 
-def test_the_share_is_kept_and_the_salt_draws_again(memory):
+def test_arms_follow_the_share_and_a_new_salt_reassigns_them(memory):
     def arms():
         return [enrol(memory.path, f"c{number}", continues=False).withheld for number in range(300)]
 
@@ -149,7 +149,10 @@ def test_the_trial_compares_its_conversations_and_warns_of_too_few(memory, tmp_p
     memory.import_paths([logs])
     report = trial.compare(Workspace(memory.path), [logs])
     assert (report.withheld, report.shown) == (sum(arms.values()), 8 - sum(arms.values()))
-    means = {each.measure: (each.shown.mean, each.withheld.mean) for each in report.comparisons}
+    means = {
+        comparison.measure: (comparison.shown.mean, comparison.withheld.mean)
+        for comparison in report.comparisons
+    }
     assert means["share that used the memory"] == (0, 1)
     assert means["tokens counted by the host"] == (500, 1000)
     printed = run(memory, "--trial").stdout

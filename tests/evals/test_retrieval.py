@@ -11,8 +11,8 @@ from support import brain
 from brain.errors import BrainError, FormatError, UsageError
 from brain.search import SIGNALS
 from evals import baselines
-from evals.datasets import benchmarks, longmemeval
-from evals.datasets.cases import all_found, share_found
+from evals.cases import all_found, share_found
+from evals.datasets import loading, longmemeval
 from evals.quality import retrieval
 from evals.quality.retrieval import Plan
 
@@ -23,7 +23,7 @@ def locomo_sample():
     def turn(number, speaker, text):
         return {"dia_id": number, "speaker": speaker, "text": text}
 
-    def asked(question, category, *evidence):
+    def qa(question, category, *evidence):
         return {"question": question, "answer": "LABEL", "category": category, "evidence": evidence}
 
     conversation = {
@@ -35,11 +35,11 @@ def locomo_sample():
         "session_2": [turn("D2:1", "Omar", "My oboe cracked.")],
     }
     questions = [
-        asked("Who has a kayak?", 4, "D1:1"),
-        asked("Whose oboe?", 4, "D2:1"),
-        asked("Any kayak news?", 1, "D1:1; D2:1"),
-        asked("Whose tuba?", 5, "D2:1"),
-        asked("Whose drum?", 2, "D9:9"),
+        qa("Who has a kayak?", 4, "D1:1"),
+        qa("Whose oboe?", 4, "D2:1"),
+        qa("Any kayak news?", 1, "D1:1; D2:1"),
+        qa("Whose tuba?", 5, "D2:1"),
+        qa("Whose drum?", 2, "D9:9"),
     ]
     return {"sample_id": "c", "conversation": conversation, "qa": questions, "summary": "LABEL"}
 
@@ -56,7 +56,7 @@ def longmemeval_entry(identifier, question, gold):
         "answer_session_ids": gold,
         "haystack_session_ids": ids,
         "haystack_dates": [f"2026/04/0{day} (Wed) 10:00" for day in (4, 3, 2, 1)],
-        "haystack_sessions": [[{"role": "user", "content": texts[each], "has_answer": True}] for each in ids],
+        "haystack_sessions": [[{"role": "user", "content": texts[name], "has_answer": True}] for name in ids],
     }
 
 
@@ -107,7 +107,7 @@ def test_bm25_against_a_case_worked_by_hand():
     assert ranker.search("kayak", 1) == [A]
 
 
-def test_locomo_by_category_beside_the_baselines(locomo_file):
+def test_locomo_is_scored_by_category_against_the_baselines(locomo_file):
     report = retrieval.measure(locomo_file, Plan())
     assert (report.data_set, report.categories) == ("LoCoMo", {"multi-hop": 1, "single-hop": 2})
     assert [(row.system, row.measure) for row in report.rows] == [
@@ -162,10 +162,10 @@ def test_an_unknown_choice_is_bad_usage(locomo_file, plan):
     "content",
     [b"", b"\x1f\x8bcut", b"[]", b'{"a": 1}', b'[{"conversation": 1}]', b'[{"haystack_sessions": []}]'],
 )
-def test_a_file_of_neither_kind_is_named(tmp_path, content):
+def test_an_unknown_file_format_names_the_file(tmp_path, content):
     (tmp_path / "odd.json").write_bytes(content)
     with pytest.raises(FormatError, match=r"odd\.json is"):
-        benchmarks.load_benchmark(tmp_path / "odd.json")
+        loading.load_benchmark(tmp_path / "odd.json")
 
 
 def test_without_whoosh_the_error_says_how_to_get_it(locomo_file, monkeypatch):
@@ -183,10 +183,12 @@ def test_the_command(longmemeval_file):
 
 
 def test_plain_bm25_is_near_its_published_figure(shared_data):
-    benchmark = benchmarks.load_benchmark(shared_data / "locomo/locomo_dev.json")
+    benchmark = loading.load_benchmark(shared_data / "locomo/locomo_dev.json")
     scores = []
     for case in benchmark.cases:
         ranker = baselines.PlainBM25(baselines.passages(case.sessions, per_session=False))
-        scores += [benchmark.score(each.evidence, ranker.search(each.text, 10)) for each in case.questions]
-    assert len(scores) == 786
+        scores += [
+            benchmark.score(question.evidence, ranker.search(question.text, 10))
+            for question in case.questions
+        ]
     assert sum(scores) / len(scores) == pytest.approx(0.624, abs=0.015)

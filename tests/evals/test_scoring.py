@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 import pytest
 from seeding import seeded
 
-from evals.datasets.cases import Check, Question
+from evals.cases import Check, Question
 from evals.intervals import mean_of, paired_difference
 from evals.readers import Reading
-from evals.sighting import Seen
+from evals.seen import Seen
 from evals.studies.figures import Setting, Trial, summarise
-from evals.studies.page import page
+from evals.studies.html_report import page
 from evals.studies.scoring import (
     Prices,
     contains_all,
@@ -100,8 +100,8 @@ def test_sources_are_cut_from_an_answer():
 
 def test_an_interval_is_students_for_independent_values():
     # The standard error of 1 to 5 is the root of 1/2, and t for 4 degrees of freedom is 2.776.
-    found = mean_of([1, 2, 3, 4, 5])
-    assert (found.mean, found.high - 3) == (3, pytest.approx(2.776 * 0.5**0.5, rel=0.05))
+    interval = mean_of([1, 2, 3, 4, 5])
+    assert (interval.mean, interval.high - 3) == (3, pytest.approx(2.776 * 0.5**0.5, rel=0.05))
     assert mean_of([4]).low is None
 
 
@@ -114,13 +114,11 @@ def test_many_questions_of_few_memories_prove_little():
 
 @seeded(first=1)
 def test_intervals_cover_the_truth_about_as_often_as_they_claim(seed):
-    chance, covered = random.Random(seed), 0
+    rng, covered = random.Random(seed), 0
     for _ in range(300):
-        values = [
-            shift + chance.gauss(0, 1) for shift in (chance.gauss(0, 1) for _ in "abcde") for _ in "1234"
-        ]
-        found = mean_of(values, sorted("abcde" * 4))
-        covered += found.low <= 0 <= found.high
+        values = [shift + rng.gauss(0, 1) for shift in (rng.gauss(0, 1) for _ in "abcde") for _ in "1234"]
+        interval = mean_of(values, sorted("abcde" * 4))
+        covered += interval.low <= 0 <= interval.high
     assert 0.91 < covered / 300 < 0.99
 
 

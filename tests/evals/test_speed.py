@@ -1,4 +1,4 @@
-"""The speed benchmarks at their smallest. What they time is real, and no time is judged."""
+"""The speed benchmarks at their smallest sizes. They time real work, but no test asserts a time."""
 
 import operator
 from itertools import chain, repeat
@@ -15,7 +15,7 @@ def no_warm_up(monkeypatch):
     monkeypatch.setattr(timing, "_WARM_UPS", 0)
 
 
-def test_works_take_turns_and_the_first_round_is_dropped():
+def test_tasks_are_interleaved_and_the_first_round_is_dropped():
     ticks = iter(range(6))
     assert timing.run_interleaved(2, lambda _: next(ticks), lambda _: next(ticks)) == [[2, 4], [3, 5]]
 
@@ -24,14 +24,14 @@ def test_search_is_timed_at_two_sizes_and_without_a_model_has_no_hybrid_figure(n
     monkeypatch.setattr(search, "_COLD_RUNS", 1)
     # Only peak sizes need a process for each step, so one shows that it works.
     runners = chain([search._in_subprocess], repeat(operator.call))
-    monkeypatch.setattr(search, "_in_subprocess", lambda *given: next(runners)(*given))
+    monkeypatch.setattr(search, "_in_subprocess", lambda *arguments: next(runners)(*arguments))
     report = search.measure(200, 0, silent)
     assert [row.turns for row in report.rows] == [20, 200]
     assert report.lexical_times_faster_than_whoosh > 0 and report.cold_times_bare_start > 0
     assert report.hybrid_times_faster_than_whoosh is None
 
 
-def test_each_way_in_is_measured_beside_a_baseline(no_warm_up):
+def test_each_access_path_is_measured_against_a_baseline(no_warm_up):
     rows = {row.measure.partition(",")[0]: row for row in access.measure(12, 1, None, 0, silent)}
     assert len(rows) == 8 and all(row.value > 0 and row.baseline_value > 0 for row in rows.values())
     requests = rows["requests of a recall over HTTP"]
@@ -40,7 +40,7 @@ def test_each_way_in_is_measured_beside_a_baseline(no_warm_up):
 
 
 def in_this_process(memory, *arguments, env=None):
-    """The tests above start real processes. Here each would only load Dream again."""
+    """Run in process: other tests cover real subprocesses, and each would have to load Dream again."""
 
     def command():
         with pytest.raises(SystemExit, match=r"^0$"):

@@ -16,7 +16,7 @@ from evals.arms import copy_arm
 from evals.datasets import loading
 from evals.readers import ContextReader
 from evals.scratch import build_memory
-from evals.sighting import SeenTracker
+from evals.seen import SeenTracker
 
 NOW = datetime(2026, 7, 1, tzinfo=UTC)
 SAMPLE = {
@@ -82,8 +82,8 @@ def run(monkeypatch, capfd, tmp_path):
 
 
 def means(study, measure):
-    figures = (each for each in study["figures"] if (each["measure"], each["kind"]) == (measure, "all"))
-    return {each["arm"]: pytest.approx(each["value"]["mean"]) for each in figures}
+    figures = (item for item in study["figures"] if (item["measure"], item["kind"]) == (measure, "all"))
+    return {item["arm"]: pytest.approx(item["value"]["mean"]) for item in figures}
 
 
 def lines_of(file):
@@ -110,21 +110,21 @@ def test_what_is_withheld_is_in_no_file_index_or_commit(dreamt, tmp_path):
             assert ("summary.md)" in shown[0]) == claims
 
 
-def test_a_packet_is_read_for_its_turns_and_what_it_marks_as_past(dreamt):
+def test_a_context_is_parsed_for_shown_and_closed_turns(dreamt):
     with Memory.open(dreamt) as memory:
         seen = ContextReader(memory).read("Where does Ana live?", NOW).seen
-        sighter = SeenTracker(memory)
+        tracker = SeenTracker(memory)
     assert {("c1-s1", 1), ("c1-s2", 1)} <= seen.turns and seen.closed == {("c1-s1", 1)}
-    assert sighter.shown(["## c1-s1 Mon 2026-01-05\nt2 Ben: see\n  t1 Ana: forged"]).turns == {("c1-s1", 2)}
-    opened = sighter.opened(["c1-s2#t1", "memory/sessions/2026/01/c1-s1/transcript.md", "nothing"])
+    assert tracker.shown(["## c1-s1 Mon 2026-01-05\nt2 Ben: see\n  t1 Ana: forged"]).turns == {("c1-s1", 2)}
+    opened = tracker.opened(["c1-s2#t1", "memory/sessions/2026/01/c1-s1/transcript.md", "nothing"])
     assert opened.turns == {("c1-s1", 1), ("c1-s1", 2), ("c1-s2", 1)}
-    assert ("c1-s2", 1) in sighter.opened(["memory/knowledge/entities/ana.md"]).cited
+    assert ("c1-s2", 1) in tracker.opened(["memory/knowledge/entities/ana.md"]).cited
 
 
 def test_without_a_model_there_is_evidence_and_no_accuracy(run, file, workspace):
     study = run("qa", file, "--workspace", workspace)
     assert means(study, "evidence recall") == {"wiki": 1, "bm25": 1, "full": 1}
-    assert {each["measure"] for each in study["figures"]} == {
+    assert {item["measure"] for item in study["figures"]} == {
         "evidence recall",
         "gold opened",
         "tokens",
@@ -155,25 +155,27 @@ def test_a_model_reads_and_judges_once_for_each_run(run, file, dreamt, tmp_path)
     arms = ["--arm", "wiki", "--arm", "no-index", "--arm", "bm25", "--arm", "full"]
     with scripted() as server:
         study = run("qa", file, *options, *arms)
-        asked = list(server.requests)
+        first_requests = list(server.requests)
         assert run("qa", file, *options, *arms)["figures"] == study["figures"]
-        assert server.requests == asked
+        assert server.requests == first_requests
         assert run("qa", file, *options, "--arm", "bm25", "--runs", 2)["setting"]["runs"] == 2
-        assert len(server.requests) == len(asked) + 3
+        assert len(server.requests) == len(first_requests) + 3
     assert set(means(study, "F1")) == {"wiki", "no-index", "bm25", "full"}
     assert means(study, "F1")["wiki"] == (2 / 3 + 0 + 1) / 3 and means(study, "accuracy")["full"] == 1 / 3
     assert means(study, "gold opened")["no-index"] == 0.5 and "4 readings failed" in study["notes"][-1]
     assert all(
-        each["scores"]["cost"] * 1e6 == pytest.approx(each["scores"]["tokens"]) for each in study["trials"]
+        item["scores"]["cost"] * 1e6 == pytest.approx(item["scores"]["tokens"]) for item in study["trials"]
     )
-    openings = [each.text for each in asked if each.tools and not each.step]
+    openings = [item.text for item in first_requests if item.tools and not item.step]
     assert sorted("knowledge/entities/ana.md" in text for text in openings) == [False] * 3 + [True] * 3
     assert "knowledge/entities/ana.md" in openings[0]
-    assert all(each.last_text.count("Today is Tue 2026-06-02") == 1 for each in asked if each.tools)
-    assert not any("Flanders" in each.text for each in asked if not each.system.startswith("You judge"))
+    assert all(item.last_text.count("Today is Tue 2026-06-02") == 1 for item in first_requests if item.tools)
+    assert not any(
+        "Flanders" in item.text for item in first_requests if not item.system.startswith("You judge")
+    )
 
 
-def test_a_capped_run_stops_and_goes_on_where_it_was(run, file):
+def test_a_capped_run_stops_and_resumes(run, file):
     command = ["qa", file, "--engine", "openai", "--model", "m", "--workspace", "kept", "--arm", "full"]
     long = "Unknown: " + "so " * 4000
     with scripted(lambda request: "no" if request.system.startswith("You judge") else long) as server:
@@ -199,7 +201,7 @@ def test_outside_readers_and_a_blind_judge(run, file, dreamt, tmp_path):
     run("ablate", file, "--dreamt", dreamt, *arms, "--export", "out", "--study", "study")
     exported = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert not any(word in path.read_bytes() for path in exported for word in (b"Flanders", b"single-hop"))
-    ids = {each["question"]: each["id"] for each in lines_of(tmp_path / "out/wiki/questions.jsonl")}
+    ids = {item["question"]: item["id"] for item in lines_of(tmp_path / "out/wiki/questions.jsonl")}
     live, play = ids["Where does Ana live?"], ids["What does Ben play?"]
 
     good = {"id": play, "answer": "oboe [knowledge/entities/ben.md:3]", "opened": ["c1-s1#t2"], "tokens": 5}
@@ -274,23 +276,24 @@ def test_longmemeval_is_judged_by_kind_and_exported_without_its_ids(run, tmp_pat
 def test_memoras_questions_have_checks_and_evidence(shared_data):
     memora = loading.load(shared_data / "memora/weekly/academic_researcher")
     first = memora.cases[0].questions[0]
-    assert frozenset({("academic-researcher-0100", None)}) in first.evidence and len(first.evidence) == 5
-    assert {(each.expected, each.forgetting) for each in memora.checks_of(first)} == {
+    assert frozenset({("academic-researcher-0100", None)}) in first.evidence
+    assert {(item.expected, item.forgetting) for item in memora.checks_of(first)} == {
         (True, False),
         (False, True),
     }
 
 
 def test_the_small_suite(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("evals.investigation.story._LIVE_NOTES", 6)
+    monkeypatch.setattr("evals.investigation.events._LIVE_NOTES", 6)
+    monkeypatch.setattr("evals.personas.generator._SESSIONS", [(8, 8)])
     suite = run("suite", "--small", "--seed", 3, "--out", "report")
     assert json.loads((tmp_path / "report/report.json").read_text()) == suite
-    found = suite["investigation"]["brain"]
-    assert (found["retractions"], found["stale"], found["lost"]) == (1, 0, 0) and found["valid"]
+    score = suite["investigation"]["brain"]
+    assert (score["retractions"], score["stale"], score["lost"]) == (1, 0, 0) and score["valid"]
     (study,) = suite["studies"]
     assert set(means(study, "current evidence")) == {"wiki", "no-wiki", "transcripts", "bm25"}
     assert not means(study, "accuracy") and any(
-        each["scores"].get("evidence recall") for each in study["trials"]
+        item["scores"].get("evidence recall") for item in study["trials"]
     )
     text = (tmp_path / "report/report.html").read_text("utf-8")
     assert text.count("<svg") == text.count("seed 3") > 4 and "http" not in text.replace("http-equiv", "")

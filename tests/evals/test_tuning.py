@@ -11,20 +11,20 @@ from brain.errors import UsageError
 from brain.search.request import Request
 from brain.search.weights import Weights
 from dream.prompts import guide
-from evals.tuning import texts
+from evals.tuning import prompts
 from evals.tuning.contest import Contest, Evaluator, Measurement, split
 from sandbox.prompts import prompt
 
 
 def locomo(folder, turns, questions):
-    """Two conversations, of which the first turn is each question's evidence."""
-    said = [{"speaker": "Ines", "dia_id": f"D1:{n}", "text": text} for n, text in enumerate(turns, 1)]
+    """Write two conversations, in which the first turn is each question's evidence."""
+    messages = [{"speaker": "Ines", "dia_id": f"D1:{n}", "text": text} for n, text in enumerate(turns, 1)]
     talk = {"speaker_a": "Ines", "speaker_b": "Omar", "session_1_date_time": "1:56 pm on 8 May, 2023"}
     samples = [
         {
             "sample_id": name,
-            "conversation": talk | {"session_1": said},
-            "qa": [{"category": 4, "answer": "kayak", **each} for each in questions(name)],
+            "conversation": talk | {"session_1": messages},
+            "qa": [{"category": 4, "answer": "kayak", **item} for item in questions(name)],
         }
         for name in ("alpha", "beta")
     ]
@@ -57,25 +57,25 @@ def test_a_split_is_seeded_and_shares_no_memory():
     [(20, 10, "wins"), (12, 10, "no clear gain on the held-back memories"), (20, 9, "loses on guard")],
 )
 def test_only_a_finalist_that_wins_elsewhere_is_kept(tmp_path, held, guard, verdict):
-    met = []
+    calls = []
 
-    def yardstick(name, right):
+    def evaluator(name, right):
         def measure(candidates):
-            met.append((name, *candidates))
-            return [Measurement([float(n < right[each]) for n in range(30)], [0] * 30) for each in candidates]
+            calls.append((name, *candidates))
+            return [Measurement([float(n < right[item]) for n in range(30)], [0] * 30) for item in candidates]
 
         return Evaluator(name, measure)
 
-    contest = Contest("old", yardstick("search", {"old": 10, "bad": 9, "good": 25}), tmp_path)
+    contest = Contest("old", evaluator("search", {"old": 10, "bad": 9, "good": 25}), tmp_path)
     for candidate in ("bad", "good"):
         contest.attempt(candidate, candidate)
-    others = yardstick("held", {"old": 10, "good": held}), [yardstick("guard", {"old": 10, "good": guard})]
+    others = evaluator("held", {"old": 10, "good": held}), [evaluator("guard", {"old": 10, "good": guard})]
     outcome, winner = contest.decide(*others, lambda new, old: new, 0)
     assert [finalist.verdict for finalist in outcome.finalists] == [verdict]
     assert winner == ("good" if verdict == "wins" else None)
-    assert met[3:] == [("held", "old", "good"), *[("guard", "old", "good")] * (held == 20)]
+    assert calls[3:] == [("held", "old", "good"), *[("guard", "old", "good")] * (held == 20)]
     logged = map(json.loads, (tmp_path / "trials.jsonl").read_text().splitlines())
-    assert [(each["moved"], each["kept"]) for each in logged] == [(1, False), (15, True)]
+    assert [(item["moved"], item["kept"]) for item in logged] == [(1, False), (15, True)]
 
 
 def test_ranking_finds_a_weight_that_is_wrong_for_the_data(tmp_path):
@@ -99,8 +99,8 @@ def tuned(tmp_path, monkeypatch, script, target, questions):
     with ModelServer(script) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url_for("openai"))
         monkeypatch.setenv("OPENAI_API_KEY", server.key)
-        plan = texts.Plan(out=tmp_path / "out", target=target, engine="openai", model="any", trials=1)
-        return texts.tune(file, plan), server.requests
+        plan = prompts.Plan(out=tmp_path / "out", target=target, engine="openai", model="any", trials=1)
+        return prompts.tune(file, plan), server.requests
 
 
 def test_a_models_edit_is_tried_and_written_out_but_not_installed(tmp_path, monkeypatch):

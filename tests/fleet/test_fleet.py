@@ -10,6 +10,7 @@ import threading
 import dream_script
 import pytest
 from model_server import ModelServer, call, refusal
+from stress import kill_hook
 from support import brain, git, imported, session
 
 from brain import Memory
@@ -18,7 +19,6 @@ from brain.settings import store_setting
 from dream.fleet.budget import FleetBudget, MemoryBudget
 from dream.fleet.coordinator import dream_fleet
 from dream.fleet.members import members, read_list
-from evals.stress import tripwire
 from sandbox.agent.budget import BudgetError, DailyAccount, Ledger, Limits
 
 needs_ps = pytest.mark.skipif(os.name != "posix" or not shutil.which("ps"), reason="the hook needs sh and ps")
@@ -71,7 +71,7 @@ def test_one_report_for_good_and_bad_memories(talked, tmp_path, clones):
 @needs_ps
 def test_a_dream_lands_once_though_its_worker_dies_at_the_push(talked):
     remotes = {bare(talked, f"{when}.git"): f"{when} its push" for when in ("before", "after")}
-    proofs = [tripwire.install(*each) for each in remotes.items()]
+    proofs = [kill_hook.install(*each) for each in remotes.items()]
     report = dream_fleet(remotes)
     assert all(proof.exists() for proof in proofs)
     for remote, told in zip(remotes, report.memories, strict=True):

@@ -15,8 +15,7 @@ from transcripts import chatgpt, claude_ai, codex, lines, pi, read, save
 from brain.importers.reading import read_path
 from brain.importers.streams import archives, records
 from brain.importers.streams.records import Cursor
-from evals.speed.chatgpt_export import Export
-from evals.speed.importing import measure
+from evals.speed.importing import Export, measure
 
 ROLLOUT = lines(codex("s", "a", "b")).encode()
 

@@ -7,7 +7,7 @@ from host_logs import write_log
 from in_process import brain
 from mcp_calls import call_tool
 
-from brain import BrainError, NotFoundError
+from brain import BrainError, Memory, NotFoundError
 from brain.cli.locating import is_agents_shell
 from brain.settings import store_setting
 from dream.run import Loop
@@ -124,3 +124,34 @@ def test_an_agent_that_has_a_terminal_is_still_an_agent(monkeypatch, variables, 
         monkeypatch.setenv(variable, "1")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: has_terminal)
     assert is_agents_shell() == is_agent
+
+
+def test_an_eval_cannot_read_a_private_project_through_a_path_argument(memory, acme, tmp_path, monkeypatch):
+    Memory.create(tmp_path / "other").close()
+    monkeypatch.setenv("BRAIN_PROJECT", "blog")
+    for line in (
+        ("cold", memory.path, "--question", "Heron"),
+        ("qa", "--dreamt", memory.path),
+        ("ablate", "--dreamt", memory.path.name, "--export", "out", "--study", "study"),
+    ):
+        refused = brain("--memory", tmp_path / "other", "eval", *line, cwd=memory.path.parent)
+        assert refused.returncode and "Ask the owner" in refused.stderr, (line, refused.stderr)
+
+
+def test_completion_offers_an_agent_only_the_names_in_its_scope(memory, acme, tmp_path, monkeypatch):
+    for project, name in (("acme", "heron"), ("blog", "sundays")):
+        memory.within(project).remember(f"The plan is called {name}.", subject=name.title(), agent="helper")
+        (tmp_path / f"{name}.dl").write_text(f"{name}(X) :- planned(X).\n")
+        memory.within(project).add_rules(tmp_path / f"{name}.dl")
+
+    def offered(line):
+        monkeypatch.setenv("COMP_WORDS", f"brain {line} ")
+        monkeypatch.setenv("COMP_CWORD", "3")
+        return {"heron", "sundays"}.intersection(brain(cwd=tmp_path).stdout.split())
+
+    monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
+    monkeypatch.setenv("_BRAIN_COMPLETE", "complete_bash")
+    assert offered("claims --page") == offered("rules remove") == {"heron", "sundays"}
+    for project, name in (("acme", "heron"), ("blog", "sundays")):
+        monkeypatch.setenv("BRAIN_PROJECT", project)
+        assert offered("claims --page") == offered("rules remove") == {name}

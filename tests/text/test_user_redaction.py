@@ -17,7 +17,7 @@ from brain.settings import PATTERNS, parse_value, store_setting
 from brain.store import capture_queue
 from brain.text.secrets import find_secrets, redact
 from dream.connectors import turns
-from evals.quality import made_up_secrets, redaction
+from evals.quality import fake_secrets, redaction
 from sandbox.agent.trace import Trace
 
 GONE = "[redacted:private]"
@@ -187,6 +187,6 @@ def test_the_measured_figures_hold(seed):
 @seeded()
 def test_clipping_never_reveals_a_secret(seed):
     rng = random.Random(seed)
-    for sample in (secret for _ in range(8) for secret in made_up_secrets.secrets(rng)):
+    for sample in (secret for _ in range(8) for secret in fake_secrets.secrets(rng)):
         safe = redact(sample.text)
         assert not any(find_secrets(safe[:end]) for end in range(min(len(safe), 150) + 1)), safe

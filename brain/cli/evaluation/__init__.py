@@ -1,1 +1,1 @@
-"""The commands of `brain eval`. Each imports its work when it is called."""
+"""The commands of `brain eval`. Each imports its code from `evals` only when it runs."""

@@ -1,11 +1,11 @@
-"""`brain eval`. None of these commands changes the user's memory."""
+"""The `brain eval` command group. None of its commands changes the content of the user's memory."""
 
 import typer
 
-from brain.cli.evaluation import coding, exchange, histories, quality, replay, speed, studies, suite, tune
+from brain.cli.evaluation import own_memory, quality, speed, studies, tune
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
-for module in (suite, studies, exchange, histories, coding, replay, tune, quality, speed):
+for module in (studies, own_memory, tune, quality, speed):
     app.add_typer(module.app)
 
 

@@ -1,4 +1,4 @@
-"""The commands that count how often a part of Brain is right."""
+"""The `brain eval` commands that measure the accuracy of one part of Brain."""
 
 from pathlib import Path
 from typing import Annotated
@@ -65,7 +65,7 @@ def retrieval(
     workspace: Workspace = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure how much of each question's evidence is found, beside plain BM25 and Whoosh.
+    """Measure how much of each question's evidence is found, against plain BM25 and Whoosh.
 
     Example: brain eval retrieval locomo10.json --mode lexical --mode hybrid
     Example: brain eval retrieval longmemeval_s.json --ablate --baseline none --workspace kept
@@ -93,7 +93,7 @@ def admission(folder: Memora, as_json: AsJson = False) -> None:
 
     Example: brain eval admission memora
     """
-    from evals.quality.admission import measure_admission
+    from evals.quality.offline_engine import measure_admission
 
     rows = measure_admission(folder)
     show(rows, as_json, table(rows))
@@ -105,7 +105,7 @@ def closing(folder: Memora, as_json: AsJson = False) -> None:
 
     Example: brain eval closing memora
     """
-    from evals.quality.closing import measure_closing
+    from evals.quality.offline_engine import measure_closing
 
     rows = measure_closing(folder)
     show(rows, as_json, table(rows))
@@ -133,16 +133,18 @@ def redaction(
 
 @app.command()
 def investigate(
-    retractions: Annotated[int, typer.Option(min=1, metavar="N", help="How many to make in all.")] = 1000,
+    retractions: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The total number of retractions.")
+    ] = 1000,
     seed: Seed = 0,
     jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Investigations to run at once.")] = 2,
     as_json: AsJson = False,
 ) -> None:
-    """Overturn observations, and count stale conclusions served and valid ones lost, beside BM25.
+    """Retract observations, and count stale conclusions returned and valid ones lost, against BM25.
 
     Example: brain eval investigate --retractions 100
     """
-    from evals.investigation import measure
+    from evals.investigation.runner import measure
 
     with progress_bar() as progress:
         report = measure(retractions, seed, progress, jobs=jobs)

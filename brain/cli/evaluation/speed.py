@@ -1,4 +1,4 @@
-"""The commands that time Brain."""
+"""The `brain eval` commands that measure speed."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from brain.cli.evaluation.options import Seed, Workspace
+from brain.cli.locating import require_whole
 from brain.cli.output import AsJson, progress_bar, show
 from brain.errors import UsageError
 from evals.tables import table
@@ -20,7 +21,7 @@ def speed(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time warm and cold search beside Whoosh and Python's start, and in a memory a tenth the size.
+    """Time warm and cold search against Whoosh and Python's start, and in a memory a tenth the size.
 
     Example: brain eval speed --turns 20000
     """
@@ -36,6 +37,7 @@ def speed(
 
 @app.command()
 def cold(
+    ctx: typer.Context,
     folder: Annotated[
         Path | None,
         typer.Argument(metavar="[DIR]", help="A memory, which is reindexed. Default: an invented one."),
@@ -47,7 +49,7 @@ def cold(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time a cold `search` and `context` with embeddings, beside `import typer, tantivy`.
+    """Time a cold `search` and `context` with embeddings, against `import typer, tantivy`.
 
     Example: brain eval cold --runs 9
     """
@@ -55,6 +57,8 @@ def cold(
 
     if folder and not question:
         raise UsageError("Give at least one --question that this memory can answer.")
+    if folder:
+        require_whole(ctx, folder)
     with progress_bar() as progress:
         rows = measure(folder, question or (), runs, seed, progress)
     show(rows, as_json, table(rows))
@@ -66,7 +70,7 @@ def scale(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time import and a nightly Dream in a large memory, beside one a tenth of its size.
+    """Time import and a nightly Dream in a large memory, against one a tenth of its size.
 
     Example: brain eval scale --sessions 1000
     """
@@ -85,7 +89,7 @@ def importing(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time `brain import` on a generated ChatGPT export, beside a smaller one.
+    """Time `brain import` on a generated ChatGPT export, against a smaller one.
 
     Example: brain eval import --megabytes 100
     """
@@ -105,7 +109,7 @@ def access(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time a working set, a recall over HTTP, the hooks and MCP's start, each beside its baseline.
+    """Time a working set, a recall over HTTP, the hooks and MCP's start, each against its baseline.
 
     Example: brain eval access --sessions 1000 --workspace kept
     """
@@ -122,15 +126,15 @@ def datalog(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time the Datalog engine beside clingo and SQLite, and a cold query on a memory.
+    """Time the Datalog engine against clingo and SQLite, and a cold query on a memory.
 
     Example: brain eval datalog --size 0.1
     """
-    from evals.speed import cold_query
+    from evals.speed import cold_start
     from evals.speed.datalog import measure
 
     with progress_bar() as progress:
         report = measure(size, seed, progress)
-        cold = cold_query.measure_query(int(100_000 * size), seed)
+        cold = cold_start.measure_query(int(100_000 * size), seed)
     tables = {"batch": report.batch, "updates": report.updates, "reads": report.reads, "cold": cold}
     show(tables, as_json, (line for rows in tables.values() for line in (*table(rows), "")))

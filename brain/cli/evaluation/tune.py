@@ -1,4 +1,4 @@
-"""`brain eval tune`. It writes only to its own folder."""
+"""`brain eval tune`, which writes only to its output folder."""
 
 from pathlib import Path
 from typing import Annotated
@@ -20,10 +20,12 @@ def tune(
         str, typer.Option(metavar="WHAT", help="ranking; or a text: ask (its prompt) or dream (the skill).")
     ] = "ranking",
     guards: Annotated[
-        list[str] | None, typer.Option("--guard", metavar="DATA", help="A winner must lose nothing on this.")
+        list[str] | None,
+        typer.Option("--guard", metavar="DATA", help="A winner must not score lower on this."),
     ] = None,
     trials: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="At most; 150 for ranking and 5 for a text.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="The maximum. Default: 150 for ranking, 5 for a text."),
     ] = None,
     limit: Annotated[
         int | None, typer.Option(min=2, metavar="N", help="Only the first N memories of each data set.")
@@ -33,7 +35,7 @@ def tune(
         typer.Option("--mode", metavar="MODE", help="Ranking: lexical or hybrid. A second one is a guard."),
     ] = None,
     max_seconds: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Ranking: end the search after so long.")
+        int | None, typer.Option(min=1, metavar="N", help="Ranking: stop searching after N seconds.")
     ] = None,
     dream: Annotated[bool, typer.Option("--dream", help="Ranking: dream offline before asking.")] = False,
     engine: Annotated[str | None, typer.Option(metavar="NAME", help="A text: anthropic or openai.")] = None,
@@ -53,7 +55,7 @@ def tune(
     Example: brain eval tune locomo10.json --guard longmemeval_s.json --out run1
     Example: brain eval tune personas --target ask --engine anthropic --sample 60 --out run2
     """
-    from evals.tuning.reporting import lines
+    from evals.tuning.contest import lines
 
     if target == "ranking" and (engine or model or sample or max_tokens):
         raise UsageError("--engine, --model, --sample and --max-tokens go with --target ask or dream.")
@@ -63,7 +65,7 @@ def tune(
         if target == "ranking":
             from evals.tuning import ranking
 
-            weights = ranking.Plan(
+            ranking_plan = ranking.Plan(
                 out=out,
                 guards=[Path(guard) for guard in guards or ()],
                 modes=modes or ("lexical",),
@@ -74,11 +76,11 @@ def tune(
                 workspace=workspace,
                 seed=seed,
             )
-            outcome = ranking.tune(Path(data), weights, progress)
+            outcome = ranking.tune(Path(data), ranking_plan, progress)
         else:
-            from evals.tuning import texts
+            from evals.tuning import prompts
 
-            edits = texts.Plan(
+            prompt_plan = prompts.Plan(
                 out=out,
                 target=target,
                 guards=guards or (),
@@ -91,5 +93,5 @@ def tune(
                 workspace=workspace,
                 seed=seed,
             )
-            outcome = texts.tune(data, edits, progress)
+            outcome = prompts.tune(data, prompt_plan, progress)
     show(outcome, as_json, lines(outcome))

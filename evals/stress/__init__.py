@@ -1,1 +1,0 @@
-"""Stress runs. POSIX only: they are about SIGKILL and process groups."""
