@@ -1,7 +1,7 @@
 """Long-term memory for AI agents, as a Git-versioned Markdown wiki.
 
 The names in `__all__` are its public Python interface. Its modules are private, but for the few names of
-`brain.logic` that docs/datalog.md gives.
+`brain.logic` that docs/api.md gives.
 """
 
 from importlib import import_module

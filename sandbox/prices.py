@@ -21,7 +21,7 @@ class Price(NamedTuple):
 
 
 # List prices at the standard tier, for prompts below any long-context surcharge.
-# docs/models.md names the sources.
+# docs/dream.md names the sources.
 _PRICES = {
     "anthropic": {
         "claude-fable-5-2": Price(8, 40, 0.2, 10),

@@ -1,25 +1,38 @@
-"""Generate docs/cli.md from the commands' help. Run it with the project's Python after changing a command."""
+"""Generate docs/cli.md from the code: commands, settings, Python methods, MCP tools and HTTP routes.
 
+Run it with the project's Python after changing any of them.
+"""
+
+import dataclasses
+import inspect
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import brain
 from brain.cli import manual
 from brain.cli.program import root_context
+from brain.mcp.server import Tools
+from brain.operations import offered_by
+from brain.ops.workspace import Workspace
+from brain.settings import SETTINGS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "cli.md"
 
 _OPENING = """\
-# Commands
+# Reference
 
-<!-- Generated: change a command's help, then run `.venv/bin/python scripts/cli_reference.py`. -->
+<!-- Generated: change the code, then run `.venv/bin/python scripts/cli_reference.py`. -->
 
-This is the text of each command's `--help`. [Concepts](concepts.md) explains the words.
+This page has each [command's](#brain) `--help`, then the [settings](#settings), [Python methods](#python-methods),
+[result fields](#result-fields), [MCP tools](#mcp-tools) and [HTTP routes](#http-routes).
+[Getting started](getting-started.md#concepts) defines the terms.
 
 | In every command | |
 |---|---|
-| `--memory DIR` | Names the [memory](configuration.md), before the command's name or after it. |
-| `--json` | Where there is a result, prints it as JSON. A failure is `{"ok": false, "error": …}`. |
+| `--memory DIR` | Names the [memory](getting-started.md#choose-a-memory), before or after the command. |
+| `--json` | Prints any result as JSON. A failure is `{"ok": false, "error": …, "findings": […]}`. |
 | Output | Results go to standard output. Progress, warnings and errors go to standard error. |
 | Exit status | 0 done; 1 refused or failed, or the pipe was closed; 2 a wrong command line; 130 Ctrl-C. |
 | `NO_COLOR=1` | Turns colour off. A file or a pipe never gets any. |
@@ -48,9 +61,108 @@ def _section(ctx: object, path: str) -> Iterator[str]:
         yield from ("```sh", *entry.examples, "```", "")
 
 
+def _table(title: str, intro: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    yield from (f"## {title}", "", intro, "", f"| {' | '.join(heads)} |", "|---" * len(heads) + "|")
+    for row in rows:
+        yield "| " + " | ".join(_escaped(" ".join(cell.split())).replace("|", "\\|") for cell in row) + " |"
+    yield ""
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _first_paragraph(text: str | None) -> str:
+    return (text or "").partition("\n\n")[0]
+
+
+def _settings() -> Iterator[str]:
+    rows = (
+        (
+            f"`{key}`",
+            "" if setting.default == "" else f"`{json.dumps(setting.default)}`",
+            setting.meaning + (f" One of {_code(setting.choices)}." if setting.choices else ""),
+        )
+        for key, setting in SETTINGS.items()
+    )
+    intro = "Change these with `brain config set`, which also takes the [policy keys](format.md#braintoml)."
+    return _table("Settings", intro, ("Key", "Default", "Meaning"), rows)
+
+
+def _untyped_signature(method: Callable[..., object]) -> str:
+    parameters = [
+        parameter.replace(annotation=parameter.empty, default=_shown_default(parameter.default))
+        for parameter in inspect.signature(method).parameters.values()
+        if parameter.name != "self"
+    ]
+    return str(inspect.Signature(parameters)).replace("Ellipsis", "...")
+
+
+def _shown_default(default: object) -> object:
+    """Hide a function, whose repr has an address that differs between runs."""
+    return ... if inspect.isroutine(default) else default
+
+
+def _methods() -> Iterator[str]:
+    rows = (
+        (f"`{name}{_untyped_signature(method)}`", _first_paragraph(inspect.getdoc(method)))
+        for name, method in inspect.getmembers(brain.Memory, inspect.isroutine)
+        if not name.startswith("_")
+    )
+    intro = "These are the methods of [`brain.Memory`](api.md#python). `help()` gives their types."
+    return _table("Python methods", intro, ("Method", "Does"), rows)
+
+
+def _results() -> Iterator[str]:
+    rows = (
+        (f"`{name}`", _code(field.name for field in dataclasses.fields(result)))
+        for name in sorted(brain.__all__)
+        if dataclasses.is_dataclass(result := getattr(brain, name))
+    )
+    intro = "Methods return these types, and their commands print the same fields with `--json`."
+    return _table("Result fields", intro, ("Type", "Fields"), rows)
+
+
+def _tools() -> Iterator[str]:
+    effects = {operation.name: operation.effect for operation in offered_by("mcp")}
+    rows = (
+        (
+            f"`{tool.name}`",
+            effects[tool.name],
+            _code(tool.input_schema["properties"]),
+            _first_paragraph(tool.description),
+        )
+        for tool in Tools(Workspace(Path()), read_only=False).listing()
+        if tool.name in effects
+    )
+    intro = (
+        "[`brain mcp`](api.md#mcp) offers these tools. `--read-only` keeps those that take `all_projects`."
+    )
+    return _table("MCP tools", intro, ("Tool", "Effect", "Parameters", "Does"), rows)
+
+
+def _routes() -> Iterator[str]:
+    rows = (
+        (
+            f"`/v1/{operation.name}`",
+            _code(
+                parameter.name
+                for parameter in operation.parameters(operation.route_shows)
+                if parameter.name not in ("engine", "model")  # The server chooses these.
+            ),
+        )
+        for operation in offered_by("http")
+    )
+    intro = (
+        "Each route of [`brain serve`](api.md#http) takes a JSON object by `POST`. It answers for the server's "
+        'project, unless the object has another `project` or `"all_projects": true`.'
+    )
+    return _table("HTTP routes", intro, ("Route", "Keys"), rows)
+
+
 def reference() -> str:
-    lines = (line for ctx in manual.walk(root_context()) for line in _section(ctx, ctx.command_path))
-    return "\n".join((_OPENING, *lines))
+    commands = (line for ctx in manual.walk(root_context()) for line in _section(ctx, ctx.command_path))
+    return "\n".join((_OPENING, *commands, *_settings(), *_methods(), *_results(), *_tools(), *_routes()))
 
 
 if __name__ == "__main__":

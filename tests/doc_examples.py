@@ -1,6 +1,6 @@
-"""The docs' fenced blocks, and a shell just large enough to run them in this process.
+"""Parse the docs' fenced blocks, and run them in this process with a minimal shell.
 
-An `sh` block is a command a line. In a `console` block each command follows `$ `, and the lines under it must
+An `sh` block has one command per line. In a `console` block each command follows `$ `, and the lines under it must
 be in its output, in that order, where `…` stands for any text. `cat > FILE` writes the lines under it.
 From a comment line that begins `# Needs `, the rest of a block is not run.
 """
@@ -17,7 +17,7 @@ from in_process import brain
 
 _FENCE = re.compile(r"^( *)(`{3,})(\w*)\n(.*?)^\1\2$", re.DOTALL | re.MULTILINE)
 _NEEDS = re.compile(r"^# Needs ", re.MULTILINE)
-_REACHES_OUT = re.compile(r"--(install|ray|server)\b|\b(anthropic|openai)\b|engine command|://|\w@")
+_EXTERNAL = re.compile(r"--(install|ray|server)\b|\b(anthropic|openai)\b|engine command|://|\w@")
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def run(block):
     if block.language == "python":
         exec(block.runnable, {})
     elif block.runs:
-        for line, under in _steps(block):
-            _run_step(line, under)
+        for line, body in _steps(block):
+            _run_step(line, body)
 
 
 def _steps(block):
@@ -57,11 +57,11 @@ def _steps(block):
     return [(line, "") for line in text.splitlines() if line and not line.startswith("#")]
 
 
-def _run_step(line, under):
+def _run_step(line, body):
     assert _is_safe(line), f"A test must not run `{line}`. Put a `# Needs …` line above it."
     match [os.path.expanduser(word) for word in shlex.split(line, comments=True)]:  # noqa: PTH111
         case ["cat", ">", name]:
-            Path(name).write_text(under, encoding="utf-8")
+            Path(name).write_text(body, encoding="utf-8")
         case ["cd", folder]:
             os.chdir(folder)
         case ["git", *words]:
@@ -69,19 +69,19 @@ def _run_step(line, under):
         case ["brain", *words]:
             done = brain(*words, *(["--yes"] if _asks(words) else []))
             assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
-            _compare(line, under, done.stdout)
+            _compare(line, body, done.stdout)
         case _:
             raise AssertionError(f"The tests cannot run `{line}`.")
 
 
 def _asks(words):
-    """The reader is taken to answer yes. A bare `connect` only reports."""
+    """Whether the command asks for confirmation. A bare `connect` only reports."""
     return words[0] in ("forget", "connect", "disconnect") and len(words) > 1
 
 
 def _is_safe(line):
-    """Whether it ends by itself, and touches no scheduler, cluster, network or model."""
-    if _REACHES_OUT.search(line.partition(" # ")[0]):
+    """Whether the command ends by itself, and touches no scheduler, cluster, network or model."""
+    if _EXTERNAL.search(line.partition(" # ")[0]):
         return False
     if not line.startswith("brain "):
         return True
@@ -100,4 +100,4 @@ def _compare(line, shown, output):
     printed = iter(output.splitlines())
     for wanted in shown.splitlines():
         pattern = ".*".join(map(re.escape, wanted.split("…")))
-        assert any(re.fullmatch(pattern, each) for each in printed), f"{line}\nlacks {wanted}\n{output}"
+        assert any(re.fullmatch(pattern, text) for text in printed), f"{line}\nlacks {wanted}\n{output}"

@@ -1,10 +1,11 @@
-"""The docs are held to the product. `doc_examples.py` says how a block is run."""
+"""Check the docs against the product: examples run, links resolve, and command lines parse."""
 
 import io
 import json
 import re
 import runpy
 import shutil
+import subprocess
 import tomllib
 import zipfile
 from pathlib import Path
@@ -16,30 +17,28 @@ from doc_examples import Block, blocks_of, prose_of, run
 from host_logs import write_log
 from in_process import brain
 
-from brain import Memory
 from brain.cli.main import main
 from brain.demo.tour import run_demo
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The README's quick start has its own test, and the reference's examples are the commands' own help.
-MANUAL = [page for page in PAGES if page.name not in ("README.md", "cli.md")]
-WITH_EXAMPLES = [page for page in MANUAL if any(each.runs for each in blocks_of(page.read_text("utf-8")))]
+MANUAL = [page for page in PAGES if page.parent != ROOT and page.name != "cli.md"]
+WITH_EXAMPLES = [page for page in MANUAL if any(block.runs for block in blocks_of(page.read_text("utf-8")))]
 
 
-def each_of(pages):
+def for_pages(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture(scope="module")
 def readers_home(tmp_path_factory):
-    """The demo's memory, and the files of the reader's own that examples name."""
+    """A home folder with the demo's memory and the other files that the examples use."""
     home = tmp_path_factory.mktemp("reader")
     run_demo(home / "brain-memory")
     for name in ("vault/Health/knee.md", "vault/Garden.md", "Documents/work/offices.md"):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(f"This is about the {Path(name).stem}.\n")
-    Memory.create(home / "src/app").close()  # Any repository with a commit will do.
     (home / "Downloads").mkdir()
     with zipfile.ZipFile(home / "Downloads/export.zip", "w") as export:
         export.writestr("conversations.json", transcripts.lines(transcripts.chatgpt("c1", "I keep bees.")))
@@ -57,7 +56,7 @@ def as_reader(readers_home, home, monkeypatch):
     assert brain("config", "set", "memory", home / "brain-memory").returncode == 0
 
 
-@each_of(WITH_EXAMPLES)
+@for_pages(WITH_EXAMPLES)
 def test_the_examples_run(page, as_reader):
     for block in blocks_of(page.read_text("utf-8")):
         run(block)
@@ -96,7 +95,7 @@ def test_what_a_test_must_not_run_has_to_be_marked(line, monkeypatch):
         run(Block("sh", f"brain {line}\n"))
 
 
-@each_of(MANUAL)
+@for_pages(MANUAL)
 def test_data_and_code_are_well_formed(page):
     readers = {"json": json.loads, "toml": tomllib.loads, "python": lambda text: compile(text, page, "exec")}
     for block in blocks_of(page.read_text("utf-8")):
@@ -105,7 +104,7 @@ def test_data_and_code_are_well_formed(page):
 
 
 def anchors_of(page):
-    """As GitHub makes them from headings."""
+    """The anchors that GitHub generates from the page's headings."""
     headings = re.findall(r"^#+ (.*)", prose_of(page.read_text("utf-8")), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
@@ -120,7 +119,7 @@ def broken_links(page):
 
 
 def missing_paths(page):
-    """Of this repository, where a module may be named without `.py`."""
+    """Repository paths that the page names and that do not exist. A module may omit `.py`."""
     folders = r"brain|sandbox|dream|evals|memory_template|scripts|tests|docs|\.ci|\.github"
     named = re.findall(rf"(?<=[` \n])(?:{folders})/[\w./-]*", page.read_text("utf-8"))
     return [
@@ -128,9 +127,20 @@ def missing_paths(page):
     ]
 
 
-@each_of(PAGES)
+@for_pages(PAGES)
 def test_links_and_paths_lead_somewhere(page):
     assert [*broken_links(page), *missing_paths(page)] == []
+
+
+def test_pages_named_in_the_source_exist():
+    command = ["git", "grep", "-ohE", r"docs/[a-z-]+\.md", "--", ".", ":!tests"]
+    named = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False).stdout.split()
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"]({page.relative_to(ROOT).as_posix()})" not in readme] == []
 
 
 def test_a_wrong_link_or_path_would_be_noticed(tmp_path):
@@ -142,7 +152,7 @@ def test_a_wrong_link_or_path_would_be_noticed(tmp_path):
 
 
 def command_lines(text):
-    """Each `brain …` line, and whether it is whole. In prose it may be only a mention."""
+    """Yield each `brain …` line, and whether it must be complete. Prose may omit arguments."""
     for number, part in enumerate(re.split(r"^ *```.*$", text, flags=re.MULTILINE)):
         if number % 2:
             start = r"(?:^ *(?:\$ )?|[|;&] +)(?:[A-Z_]+=\S+ +)*(?:scripts/|\.venv/bin/)?"
@@ -155,7 +165,7 @@ def command_lines(text):
             yield from ((mention, False) for mention in mentions)
 
 
-def faults_in(text):
+def parse_errors(text):
     for line, whole in command_lines(text):
         try:
             parse(words_of(line), whole=whole)
@@ -163,16 +173,16 @@ def faults_in(text):
             yield f"{line}: {error}"
 
 
-@each_of(PAGES)
+@for_pages(PAGES)
 def test_every_command_line_parses(page):
-    assert list(faults_in(page.read_text("utf-8"))) == []
+    assert list(parse_errors(page.read_text("utf-8"))) == []
 
 
 @pytest.mark.parametrize(
     "line", ["serch tea", "search", "search tea --limt 3", "log --limit few", "dream beginn", "lint all"]
 )
 def test_a_wrong_command_line_would_be_noticed(line):
-    assert len(list(faults_in(f"```sh\nbrain {line}  # a comment\n```\n"))) == 1
+    assert len(list(parse_errors(f"```sh\nbrain {line}  # a comment\n```\n"))) == 1
 
 
 def test_the_reference_is_up_to_date():
@@ -184,7 +194,7 @@ def test_the_reference_is_up_to_date():
 def test_the_quick_start_runs(home, tmp_path, monkeypatch, capfd):
     """The README's block that begins with `brain init`, for a user who answers yes."""
     blocks = re.findall(r"```sh\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
-    block = next(each for each in blocks if re.search("^brain init", each, re.MULTILINE))
+    block = next(block for block in blocks if re.search("^brain init", block, re.MULTILINE))
     logs = home / ".claude/projects/shop"
     logs.mkdir(parents=True)
     write_log(

@@ -106,7 +106,8 @@ def test_broken_settings_are_named_and_kept(cli, text):
 
 def test_every_key_is_documented(cli):
     cli("init", "m")
-    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / name).read_text(encoding="utf-8") for name in ("cli.md", "format.md"))
     keys = cli("config", "--json").json
     assert set(SETTINGS) < set(keys)
-    assert [key for key in keys if f"| `{key}` |" not in manual] == []
+    assert [key for key in keys if f"| `{key}` |" not in manual.replace("`policy.", "`")] == []
