@@ -13,10 +13,9 @@ from pathlib import Path
 import brain
 from brain.cli import manual
 from brain.cli.program import root_context
-from brain.mcp.server import Tools
 from brain.operations import offered_by
-from brain.ops.workspace import Workspace
 from brain.settings import SETTINGS
+from sandbox.agent.operation_tools import OperationTool
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "cli.md"
 
@@ -73,7 +72,8 @@ def _code(names: Iterable[str]) -> str:
 
 
 def _first_paragraph(text: str | None) -> str:
-    return (text or "").partition("\n\n")[0]
+    """The first paragraph, without a last sentence that only introduces an example."""
+    return re.sub(r"(?<=\.)\s[^.]*:$", "", (text or "").partition("\n\n")[0])
 
 
 def _settings() -> Iterator[str]:
@@ -124,19 +124,18 @@ def _results() -> Iterator[str]:
 
 
 def _tools() -> Iterator[str]:
-    effects = {operation.name: operation.effect for operation in offered_by("mcp")}
     rows = (
         (
-            f"`{tool.name}`",
-            effects[tool.name],
-            _code(tool.input_schema["properties"]),
+            f"`{tool.operation.name}`",
+            tool.operation.effect,
+            _code(tool.schema["properties"]),
             _first_paragraph(tool.description),
         )
-        for tool in Tools(Workspace(Path()), read_only=False).listing()
-        if tool.name in effects
+        for tool in map(OperationTool, offered_by("mcp"))
     )
     intro = (
-        "[`brain mcp`](api.md#mcp) offers these tools. `--read-only` keeps those that take `all_projects`."
+        "[`brain mcp`](api.md#mcp) offers these tools. Those that read, other than `dream_*`, also take "
+        "`all_projects` and are the only ones offered with `--read-only`."
     )
     return _table("MCP tools", intro, ("Tool", "Effect", "Parameters", "Does"), rows)
 
