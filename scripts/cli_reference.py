@@ -30,7 +30,7 @@ This page has each [command's](#brain) `--help`, then the [settings](#settings),
 
 | In every command | |
 |---|---|
-| `--memory DIR` | Names the [memory](getting-started.md#choose-a-memory), before or after the command. |
+| `--memory DIR` | The [memory](getting-started.md#choose-a-memory), before or after the command. |
 | `--json` | Prints any result as JSON. A failure is `{"ok": false, "error": …, "findings": […]}`. |
 | Output | Results go to standard output. Progress, warnings and errors go to standard error. |
 | Exit status | 0 done; 1 refused or failed, or the pipe was closed; 2 a wrong command line; 130 Ctrl-C. |
@@ -153,8 +153,8 @@ def _routes() -> Iterator[str]:
         for operation in offered_by("http")
     )
     intro = (
-        "Each route of [`brain serve`](api.md#http) takes a JSON object by `POST`. It answers for the server's "
-        'project, unless the object has another `project` or `"all_projects": true`.'
+        "Each route of [`brain serve`](api.md#http) takes a JSON object by `POST`. It answers for the "
+        'server\'s project, unless the object has another `project` or `"all_projects": true`.'
     )
     return _table("HTTP routes", intro, ("Route", "Keys"), rows)
 

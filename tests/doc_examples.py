@@ -1,7 +1,7 @@
 """Parse the docs' fenced blocks, and run them in this process with a minimal shell.
 
-An `sh` block has one command per line. In a `console` block each command follows `$ `, and the lines under it must
-be in its output, in that order, where `…` stands for any text. `cat > FILE` writes the lines under it.
+An `sh` block has one command per line. In a `console` block each command follows `$ `, and the lines
+under it must appear in its output in order; `…` matches any text. `cat > FILE` writes the lines under it.
 From a comment line that begins `# Needs `, the rest of a block is not run.
 """
 
