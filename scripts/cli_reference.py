@@ -31,7 +31,7 @@ This page has each [command's](#brain) `--help`, then the [settings](#settings),
 | In every command | |
 |---|---|
 | `--memory DIR` | The [memory](getting-started.md#choose-a-memory), before or after the command. |
-| `--json` | Prints any result as JSON. A failure is `{"ok": false, "error": …, "findings": […]}`. |
+| `--json` | Prints JSON. A failure is `{"ok": false, "error": …, "findings": […]}`. |
 | Output | Results go to standard output. Progress, warnings and errors go to standard error. |
 | Exit status | 0 done; 1 refused or failed, or the pipe was closed; 2 a wrong command line; 130 Ctrl-C. |
 | `NO_COLOR=1` | Turns colour off. A file or a pipe never gets any. |
