@@ -24,9 +24,9 @@ _OPENING = """\
 
 <!-- Generated: change the code, then run `.venv/bin/python scripts/cli_reference.py`. -->
 
-This page has each [command's](#brain) `--help`, then the [settings](#settings), [Python methods](#python-methods),
-[result fields](#result-fields), [MCP tools](#mcp-tools) and [HTTP routes](#http-routes).
-[Getting started](getting-started.md#concepts) defines the terms.
+This page has each [command's](#brain) `--help`, then the [settings](#settings),
+[Python methods](#python-methods), [result fields](#result-fields), [MCP tools](#mcp-tools) and
+[HTTP routes](#http-routes). [Getting started](getting-started.md#concepts) defines the terms.
 
 | In every command | |
 |---|---|
