@@ -34,7 +34,6 @@ class Question:
     category: int
     """1 multi-hop, 2 temporal, 3 open-domain, 4 single-hop, 5 false premise."""
     evidence: tuple[TurnRef, ...]
-    adversarial_answer: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,5 +110,4 @@ def _question(entry: dict[str, Any], turns: Mapping[tuple[int, int], TurnRef]) -
         answer=str(entry["answer"]) if "answer" in entry else None,
         category=int(entry["category"]),
         evidence=_resolve(entry.get("evidence", ()), turns),
-        adversarial_answer=entry.get("adversarial_answer"),
     )

@@ -15,7 +15,7 @@ _MEANINGS = {
     "stale answer": "Answers that give an outdated value and not the current one. Lower is better.",
     "evidence recall": "The share of the gold evidence that was shown, or cited by a claim that was.",
     "gold opened": "The share of questions for which a gold source was shown in its own words.",
-    "answer in evidence": "The share of questions whose answer is spelt somewhere in the evidence.",
+    "answer in evidence": "The share of questions whose answer appears somewhere in the evidence.",
     "current evidence": "Where a fact changed: all new evidence was shown, and nothing outdated unmarked.",
     "tokens": "For one question: what a model read and wrote, or else the size of the evidence.",
     "cost": "For one question, at the prices given.",
