@@ -1,4 +1,4 @@
-"""Clones of one memory around a bare repository."""
+"""Helpers for sync tests: clones of one memory that share a bare repository."""
 
 import contextlib
 import subprocess
@@ -10,7 +10,7 @@ from brain.store import remote
 
 
 def published(memory, count=1):
-    """The bare repository, and further clones of it."""
+    """Push `memory` to a new bare repository. Returns that repository, then `count` new clones."""
     hub = memory.path.parent / "hub.git"
     git(hub.parent, "init", "--quiet", "--bare", "--template=", hub.name)
     memory.sync(str(hub))
@@ -21,24 +21,24 @@ def published(memory, count=1):
 
 
 def files_of(memory):
-    found = (file for file in memory.path.rglob("*") if not {".git", ".brain"} & set(file.parts))
+    files = (file for file in memory.path.rglob("*") if not {".git", ".brain"} & set(file.parts))
     return {
-        file.relative_to(memory.path).as_posix(): file.read_text("utf-8") for file in found if file.is_file()
+        file.relative_to(memory.path).as_posix(): file.read_text("utf-8") for file in files if file.is_file()
     }
 
 
 def objects_of(folder):
-    """Every Git object, whether or not anything leads to it."""
+    """The lower-cased content of every Git object, including unreachable ones."""
     command = ["git", "-C", str(folder), "cat-file", "--batch-all-objects", "--batch"]
     return subprocess.run(command, check=True, capture_output=True).stdout.lower()
 
 
 def sync_cut_short(memory, stage="Sending"):
-    """A sync that dies as it comes to a stage, if it does."""
+    """Run a sync, and interrupt it if it reaches `stage`."""
 
-    def die(task, done, total):
+    def interrupt(task, done, total):
         if task == stage:
             raise KeyboardInterrupt
 
-    with contextlib.suppress(KeyboardInterrupt), Memory.open(memory.path, progress=die) as dying:
-        dying.sync()
+    with contextlib.suppress(KeyboardInterrupt), Memory.open(memory.path, progress=interrupt) as interrupted:
+        interrupted.sync()

@@ -1,4 +1,4 @@
-"""Reading `brain …` lines as a shell and the real program would, without running them."""
+"""Parses `brain …` command lines as a shell and the real CLI would, without running them."""
 
 import itertools
 import re
@@ -23,18 +23,18 @@ def _is_path(param):
 
 
 def parse(words, *, whole=True):
-    """The command's path, or the program's error. A mention in prose is not `whole`, and may lack values."""
+    """Return the command's path, or raise the CLI's error. Unless `whole`, values may be missing."""
     ctx = _ROOT
     while True:
         command = ctx.command
         try:
-            given, words, _ = command.make_parser(ctx).parse_args(list(words))
+            values, words, _ = command.make_parser(ctx).parse_args(list(words))
         except Exception as error:
             if whole or "requires an argument" not in str(error):
                 raise
             return ctx.command_path
-        for param in command.params if whole and "help" not in given else ():
-            value = given.get(param.name)
+        for param in command.params if whole and "help" not in values else ():
+            value = values.get(param.name)
             if value in (None, (), []):
                 assert not param.required, f"{ctx.command_path} needs {param.name}"
             elif not (_is_path(param) or param.callback or str(value).isupper()):
@@ -42,5 +42,5 @@ def parse(words, *, whole=True):
         if words in ([], ["COMMAND"]):
             return ctx.command_path
         assert isinstance(command, TyperGroup), f"{ctx.command_path} takes no {words}"
-        name, below, words = command.resolve_command(ctx, words)
-        ctx = below.context_class(below, parent=ctx, info_name=name)
+        name, subcommand, words = command.resolve_command(ctx, words)
+        ctx = subcommand.context_class(subcommand, parent=ctx, info_name=name)

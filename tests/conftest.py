@@ -1,3 +1,5 @@
+"""Fixtures for every test: an isolated home folder, an empty memory and the in-process CLI."""
+
 import json
 import os
 import sys
@@ -6,15 +8,15 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from prebuilt import prebuilt_memory
 from seeding import pytest_pyfunc_call  # noqa: F401 (a hook)
 
-from brain import Memory
 from brain.cli.main import main
 
 settings.register_profile("brain", deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("brain")
 
-# For fixtures that outlive a test. Only the tests of embeddings switch the model on.
+# Set here too, for fixtures with a wider scope than `home`. Only the embedding tests enable the model.
 os.environ["BRAIN_SEARCH_MODEL"] = "off"
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -29,7 +31,7 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(folder))
-    # In this repository, a command would keep to this repository's project.
+    # Run from this repository, a command would be scoped to it as a project.
     monkeypatch.chdir(folder)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", "off")
@@ -44,10 +46,9 @@ def shared_data():
     return SHARED_DATA
 
 
-@pytest.fixture
-def memory(tmp_path, home):
-    with Memory.create(tmp_path / "memory") as made:
-        yield made
+@prebuilt_memory
+def memory(_):
+    """An empty memory at `tmp_path / "memory"`. Copying one takes a tenth of the time of creating it."""
 
 
 @dataclass

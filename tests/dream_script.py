@@ -1,4 +1,4 @@
-"""Scripts for a model as Dream: its summariser, its author and its reviewer."""
+"""Scripted model replies for Dream's three roles: summariser, author and reviewer."""
 
 import json
 import re
@@ -25,21 +25,24 @@ def cases_in(request):
 
 
 def report(*observations, title="A talk", summary=()):
-    """An observation is (kind, text, turn, quote)."""
-    seen = [
+    """A summariser's reply. Each observation is (kind, text, turn, quote)."""
+    items = [
         {"kind": kind, "text": text, "evidence": [{"turn": turn, "quote": quote}]}
         for kind, text, turn, quote in observations
     ]
-    return json.dumps({"title": title, "summary": summary, "observations": seen})
+    return json.dumps({"title": title, "summary": summary, "observations": items})
 
 
 def quote_the_user(request):
-    """Observes the opening words of each of the user's first turns."""
-    said = [(int(turn), " ".join(text.split()[:12])) for turn, text in _USER_LINE.findall(request.text)[:3]]
-    return report(*(("fact", words, turn, words) for turn, words in said))
+    """A summariser that reports the opening words of the user's first three turns."""
+    openings = [
+        (int(turn), " ".join(text.split()[:12])) for turn, text in _USER_LINE.findall(request.text)[:3]
+    ]
+    return report(*(("fact", words, turn, words) for turn, words in openings))
 
 
 def approve(request, against=(), careful=True):
+    """A reviewer that rejects only claims with a word from `against`, and the controls if `careful`."""
     controls = {case.id for case in CONTROLS} if careful else ()
     verdicts = [
         {
@@ -58,15 +61,15 @@ def write(**arguments):
 
 
 def script(*steps, repair=(), review=approve, summary=None):
-    """The author takes `steps` in turn, and `repair` in each repair. The others do their plain duty."""
+    """A reply function. The author replies with `steps` in order, or with `repair` after gate findings."""
 
     def reply(request):
         if role(request) == "review":
             return review(request)
         if role(request) == "summary":
             return (summary and summary(request)) or quote_the_user(request)
-        taken = repair if "The gate has findings" in request.messages[0].text else steps
-        step = taken[request.step] if request.step < len(taken) else "Finished."
+        sequence = repair if "The gate has findings" in request.messages[0].text else steps
+        step = sequence[request.step] if request.step < len(sequence) else "Finished."
         return step(request) if callable(step) else step
 
     return reply
@@ -74,9 +77,9 @@ def script(*steps, repair=(), review=approve, summary=None):
 
 def file_every_observation(request):
     """An author that puts the words of each observation on the project's page."""
-    seen = re.findall(r"^(o\d+) fact: (.+?) \(t\d+ user", request.text, re.MULTILINE)
+    observations = re.findall(r"^(o\d+) fact: (.+?) \(t\d+ user", request.text, re.MULTILINE)
     claims = [
         {"text": f"The owner wrote “{words}”", "observations": [name], "page": "Work", "section": "Said"}
-        for name, words in seen
+        for name, words in observations
     ]
     return write(pages=[{"title": "Work", "type": "project"}], claims=claims, done=True)

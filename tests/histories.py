@@ -1,4 +1,4 @@
-"""A small dreamt memory of an invented person, for the tests of agents' access."""
+"""A small memory about an invented person, after a Dream, for tests of agents' access."""
 
 from support import imported, session
 

@@ -1,4 +1,4 @@
-"""Claude Code logs, and running hooks as a host does."""
+"""Writes Claude Code logs, and runs hooks as a host does."""
 
 import json
 
@@ -8,8 +8,8 @@ from support import brain
 def write_log(folder, identifier, cwd, *messages, day="2026-03-02"):
     """A message is a user's text, or a (role, content) pair."""
     lines, parent = [], None
-    for number, given in enumerate(messages):
-        role, content = ("user", given) if isinstance(given, str) else given
+    for number, message in enumerate(messages):
+        role, content = ("user", message) if isinstance(message, str) else message
         record = {"type": role, "uuid": f"{identifier}-{number}", "parentUuid": parent}
         record |= {"sessionId": identifier, "cwd": str(cwd), "timestamp": f"{day}T09:00:{number:02}Z"}
         lines.append(json.dumps(record | {"message": {"role": role, "content": content}}) + "\n")
@@ -27,6 +27,6 @@ def shell(command, output):
 
 def hook(memory, event, cwd, transcript=None):
     call = {"session_id": "now", "cwd": str(cwd), "transcript_path": transcript and str(transcript)}
-    done = brain("--memory", memory.path, "hook", event, input=json.dumps(call), timeout=60)
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
+    process = brain("--memory", memory.path, "hook", event, input=json.dumps(call), timeout=60)
+    assert (process.returncode, process.stderr) == (0, "")
+    return process.stdout

@@ -1,4 +1,4 @@
-"""Quicker ways to a command and to a memory, for tests that are not about starting either."""
+"""Runs commands in the test's own process, and copies memories: both are faster than starting afresh."""
 
 import contextlib
 import io
@@ -11,7 +11,7 @@ from brain.cli.main import main
 
 
 def brain(*arguments, input="", cwd="."):
-    """As `support.brain`, through the real entry point but in this process."""
+    """Like `support.brain`, through the real entry point, but in this process."""
     command, out, err = ["brain", *map(str, arguments)], io.StringIO(), io.StringIO()
     stdin = io.TextIOWrapper(io.BytesIO(input.encode()), encoding="utf-8")
     status = 0
@@ -24,5 +24,5 @@ def brain(*arguments, input="", cwd="."):
 
 
 def copy_of(original, folder):
-    """A test's own copy of a memory that was made once."""
+    """Open a private copy of a shared memory."""
     return Memory.open(shutil.copytree(original, folder / "memory"))

@@ -1,4 +1,4 @@
-"""Strategies for awkward text and Markdown, and the two renderers that the format is held to."""
+"""Hypothesis strategies for awkward text and Markdown, and two renderers to check the format against."""
 
 from html.parser import HTMLParser
 
@@ -55,7 +55,7 @@ def cite(turn, quote="words"):
 
 
 class Rendered(HTMLParser):
-    """What a browser would make of some HTML."""
+    """The tags, links, comments and text of some HTML."""
 
     def __init__(self, html):
         super().__init__()

@@ -1,4 +1,4 @@
-"""The APIs as `model_server` speaks them: what each accepts, and how each spells a reply."""
+"""The wire formats behind `model_server`: how each API validates a request and encodes a reply."""
 
 import hashlib
 import json
@@ -25,11 +25,11 @@ class Request:
     system: str
     messages: list
     tools: list
-    """Their names."""
+    """The tools' names."""
     schema: dict | None = None
-    """Of a structured call, as the API was given it. Answer one with `say(json.dumps(...))`."""
+    """A structured call's schema, as sent. Reply with `say(json.dumps(...))`."""
     limit: int = 0
-    """The most tokens of output."""
+    """The output token limit."""
     body: dict = field(default_factory=dict, repr=False)
     headers: dict = field(default_factory=dict, repr=False)
 
@@ -40,7 +40,7 @@ class Request:
 
     @property
     def last_text(self):
-        """All that the model has been told since its last reply: tool results, then any prompt."""
+        """Everything sent to the model since its last reply: tool results, then any prompt."""
         replies = [index for index, message in enumerate(self.messages) if message.role == "assistant"]
         return "\n".join(message.text for message in self.messages[max(replies, default=-1) + 1 :])
 
@@ -80,7 +80,7 @@ def _tool_names(tools, schema):
 
 
 def _checked(schema, *, all_required):
-    """The schema of a structured call."""
+    """Validate and return the schema of a structured call."""
     if "properties" in schema:
         require(schema.get("additionalProperties") is False, "additionalProperties must be false")
         require(not all_required or schema["required"] == list(schema["properties"]), "a field is optional")
@@ -107,8 +107,10 @@ def _data(value):
 
 
 def _digest(messages):
-    """Of a conversation, wherever its cache breakpoints are."""
-    blocks = [block | {"cache_control": None} for each in messages for block in _blocks(each["content"])]
+    """A hash of a conversation that ignores its cache breakpoints."""
+    blocks = [
+        block | {"cache_control": None} for message in messages for block in _blocks(message["content"])
+    ]
     return hashlib.sha256(json.dumps(blocks, sort_keys=True).encode()).hexdigest()
 
 
@@ -155,11 +157,12 @@ class Anthropic:
         answered = sorted(result["tool_use_id"] for result in results)
         require(answered == sorted(use["id"] for use in asked), "each tool_use needs exactly its tool_result")
         require(content[: len(results)] == results, "tool_result blocks must come first")
-        require(all(each["content"] for each in results if each.get("is_error")), "empty error result")
-        found = [
-            Message("tool", _text(each["content"]), is_error=each.get("is_error", False)) for each in results
+        require(all(result["content"] for result in results if result.get("is_error")), "empty error result")
+        tool_messages = [
+            Message("tool", _text(result["content"]), is_error=result.get("is_error", False))
+            for result in results
         ]
-        return found + ([Message("user", _text(content))] if _text(content) else [])
+        return tool_messages + ([Message("user", _text(content))] if _text(content) else [])
 
     def error(self, reply):
         kinds = {

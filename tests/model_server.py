@@ -1,4 +1,4 @@
-"""A scripted model on a loopback server. It speaks every API, and rejects what the real ones would.
+"""A scripted model on a loopback server. It implements each API, and rejects invalid requests.
 
 with ModelServer([call("read", path="AGENTS.md"), say("Done.")]) as server:
     model = connect("anthropic", "any-model", server.url_for("anthropic"), server.key)
@@ -31,13 +31,13 @@ class Scripted:
     headers: dict = field(default_factory=dict)
     input_tokens: int = 0
     output_tokens: int = 0
-    """As reported, if not the true counts."""
+    """Counts to report instead of the true ones."""
     reason: str = ""
-    """The stop reason in the API's own words, if not the usual one."""
+    """A raw stop reason to send instead of the usual one."""
     details: dict | None = None
     """Anthropic's `stop_details`, or the `metadata` of an error."""
     deltas: tuple = ()
-    """Sent first, as they are, in a chat completion."""
+    """Raw deltas to send at the start of a chat completion."""
 
 
 def say(text):
@@ -50,7 +50,7 @@ def call(name, /, **arguments):
 
 def calls(*replies):
     """Several `call`s, and perhaps a `say`, in one reply."""
-    return Scripted("".join(each.text for each in replies), sum((each.calls for each in replies), ()))
+    return Scripted("".join(reply.text for reply in replies), sum((reply.calls for reply in replies), ()))
 
 
 def thinking(thought, reply):
@@ -132,9 +132,9 @@ class ModelServer:
         return f"http://127.0.0.1:{self._http.server_port}{DIALECTS[provider].base}"
 
     def reply_to(self, dialect, body, headers):
-        given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
-        if given != self.key and "no_key" not in self.quirks:
-            return fail(401, f"Incorrect API key provided: {given}")
+        key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        if key != self.key and "no_key" not in self.quirks:
+            return fail(401, f"Incorrect API key provided: {key}")
         if "responses_only" in self.quirks and dialect is DIALECTS["openai"]:
             return fail(400, "Function tools are not supported in /v1/chat/completions. Use /v1/responses.")
         if "no_stream_options" in self.quirks and "stream_options" in body:
@@ -174,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server.model
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        dialect = next((each for each in DIALECTS.values() if each.path == self.path), None)
+        dialect = next((candidate for candidate in DIALECTS.values() if candidate.path == self.path), None)
         if dialect is None:
             return self._send_json(404, {"error": "no such path"}, {})
         reply = model.reply_to(dialect, body, {name.lower(): value for name, value in self.headers.items()})

@@ -1,4 +1,4 @@
-"""Playing the Dream agent at a connector: probe it, then cite what it showed."""
+"""Acts as the Dream agent on a connector: probes it, then cites the result."""
 
 import posixpath
 import re
@@ -11,7 +11,7 @@ from brain.store.history import Message
 from brain.write.writer import open_writer
 from dream.connectors import Probes, fetched_sessions, store_session
 
-# Invented, and in pieces so that no scanner takes this file for a leak.
+# A fake key, split up so that secret scanners do not flag this file.
 KEY = "sk-" + "ant-api03-" + "Zq7Lm2Xv9Rt4Bn8Kc3Wd6Hy1Fs5Jp0Ga" * 3
 
 _CITING = WritePolicy("dream", lambda path: layout.is_transcript(path) or layout.holds_claims(path))

@@ -1,4 +1,4 @@
-"""Playing the Dream agent by hand: edit a stage's files, then check or land them."""
+"""Acts as the Dream agent without a model: edits a stage's files, then checks or commits them."""
 
 import posixpath
 

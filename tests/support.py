@@ -1,4 +1,4 @@
-"""What many tests need: sessions, real Git, and the real command."""
+"""Helpers that many tests use: building sessions, running Git and `brain`, and editing files."""
 
 import json
 import subprocess
@@ -12,15 +12,16 @@ from brain.ops.workspace import Workspace
 def session(identifier, *messages, started="2026-03-02T09:14:00Z", **more):
     """A native session. A message is a user's text, a (role, text) pair, or a dict."""
 
-    def message(given):
-        if isinstance(given, str):
-            return {"role": "user", "content": given}
-        return given if isinstance(given, dict) else {"role": given[0], "content": given[1]}
+    def message(item):
+        if isinstance(item, str):
+            return {"role": "user", "content": item}
+        return item if isinstance(item, dict) else {"role": item[0], "content": item[1]}
 
     return {"id": identifier, "started": started, "messages": list(map(message, messages)), **more}
 
 
 def imported(memory, *sessions):
+    """Import native sessions into `memory`, and return the result."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "sessions.json"
         file.write_text(json.dumps(sessions), encoding="utf-8")
@@ -29,7 +30,7 @@ def imported(memory, *sessions):
 
 def git(folder, *arguments):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    # A recent Git repacks in the background after a commit, beneath a test that compares files.
+    # A recent Git repacks in the background after a commit, which would disturb a test that compares files.
     command = ["git", "-C", str(folder), *identity, "-c", "maintenance.auto=false", *arguments]
     return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout.strip()
 

@@ -1,4 +1,4 @@
-"""Sessions for the tests of grounding, which needs no memory. They are on Wednesday 4 June 2025."""
+"""In-memory sessions for grounding tests, dated Wednesday 4 June 2025."""
 
 from datetime import UTC, datetime
 
@@ -22,11 +22,14 @@ def session(*lines, kind="conversation", started=WHEN):
     return Session("s1", tuple(turns), kind=kind, started=started, project="acme/ledger-api")
 
 
-def cite(talk, *numbers):
-    return [Evidence(talk, number, talk.turn(number).text) for number in numbers or [len(talk.turns)]]
+def cite(conversation, *numbers):
+    return [
+        Evidence(conversation, number, conversation.turn(number).text)
+        for number in numbers or [len(conversation.turns)]
+    ]
 
 
 def cite_all(lines, kind="conversation"):
-    """Of one line, or a list of them."""
-    talk = session(*([lines] if isinstance(lines, str) else lines), kind=kind)
-    return cite(talk, *(turn.number for turn in talk.turns))
+    """Evidence for every turn of a session made from one line or a list of lines."""
+    conversation = session(*([lines] if isinstance(lines, str) else lines), kind=kind)
+    return cite(conversation, *(turn.number for turn in conversation.turns))

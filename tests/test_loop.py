@@ -1,4 +1,4 @@
-"""The whole loop, through the very commands that `brain connect` gives the host."""
+"""Capture, Dream, context and retraction end to end, through the commands that `brain connect` installs."""
 
 import json
 import os
@@ -23,10 +23,10 @@ def test_a_conversation_is_captured_dreamt_shown_and_retracted(tmp_path, home):
     server = json.loads((home / ".claude.json").read_text())["mcpServers"]["brain"]
 
     def fire(event, **call):
-        command, given = hooks[event][0]["hooks"][0]["command"], json.dumps({"cwd": str(project), **call})
-        done = subprocess.run(command, shell=True, input=given, capture_output=True, encoding="utf-8")
-        assert (done.returncode, done.stderr) == (0, "")
-        return done.stdout
+        command, payload = hooks[event][0]["hooks"][0]["command"], json.dumps({"cwd": str(project), **call})
+        process = subprocess.run(command, shell=True, input=payload, capture_output=True, encoding="utf-8")
+        assert (process.returncode, process.stderr) == (0, "")
+        return process.stdout
 
     log = write_log(
         tmp_path,

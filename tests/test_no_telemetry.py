@@ -5,12 +5,11 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from command_lines import words_of
@@ -22,18 +21,18 @@ from brain.search import model
 from brain.settings import SETTINGS
 
 MODEL = SETTINGS["search.model"].default
-# Commands whose own example would ask for a connection, or would end before it did any work.
-INSTEAD = {
+# Replacements for examples that would ask for a connection, or exit before doing any work.
+OVERRIDES = {
     "brain sync": "brain sync remote.git",
     "brain import": "brain import sessions.json",
     "brain serve": "brain serve --port 0",
     "brain reindex": "brain reindex",
 }
 SERVERS = ("brain serve", "brain watch")
-IN_HOME = re.compile(
+ALLOWED_IN_HOME = re.compile(
     r"brain-memory/|\.(config|cache|local/state|local/share)/brain/|\.cache/huggingface/hub/"
 )
-# Every Python that a command starts loads this. It refuses, so that a failing test sends nothing.
+# Loaded by every Python process in the test. It blocks connections, so that a failing test sends nothing.
 GUARD = """
 import os, sys
 
@@ -66,7 +65,7 @@ def model_folder():
 
 @pytest.fixture
 def hub(model_folder):
-    """Serves the model. It is the proxy too, which shows what native code asks for past Python's guard."""
+    """Serves the model. It is also the proxy, to catch requests from native code that Python cannot see."""
 
     class Hub(BaseHTTPRequestHandler):
         def answer(self):
@@ -91,29 +90,25 @@ def hub(model_folder):
 
 
 def command_lines():
-    """The first example of every command, so that a new one is covered. `eval` runs what its user names."""
+    """The first example of every command, so that new commands are covered. `eval` runs other programs."""
     contexts = (ctx for ctx in manual.walk(root_context()) if not ctx.command_path.startswith("brain eval"))
     lines = {
-        INSTEAD.get(ctx.command_path) or manual.entry(ctx).examples[0]: ctx.command_path for ctx in contexts
+        OVERRIDES.get(ctx.command_path) or manual.entry(ctx).examples[0]: ctx.command_path for ctx in contexts
     }
     return lines | {"brain hook session-start": "brain hook", "brain hook session-end": "brain hook"}
 
 
-def run(line, is_server, folder, env):
-    words = [word.replace("~/", f"{folder}/") for word in words_of(line)]
-    output = folder / "output"
-    with output.open("w") as sink:
-        options = {"stdin": subprocess.PIPE, "stdout": sink, "stderr": sink, "cwd": folder, "env": env}
-        process = subprocess.Popen([sys.executable, "-m", "brain", *words], **options)
-    try:
-        while is_server and process.poll() is None and not output.stat().st_size:
-            time.sleep(0.1)
-        if is_server:
-            process.send_signal(signal.SIGTERM)
-        process.communicate(json.dumps({"session_id": "new", "cwd": str(folder)}).encode(), timeout=300)
-    finally:
-        process.kill()
-    return process.returncode
+def run_all(lines, folder, env):
+    """Run each command line in a process of its own, and return the exit statuses by line."""
+    commands = [
+        ([word.replace("~/", f"{folder}/") for word in words_of(line)], path in SERVERS)
+        for line, path in lines.items()
+    ]
+    (folder / "input").write_text(json.dumps({"session_id": "new", "cwd": str(folder)}))
+    runner = [sys.executable, "-P", Path(__file__).with_name("fork_runner.py"), json.dumps(commands)]
+    process = subprocess.run(runner, cwd=folder, env=env, input="", capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
+    return dict(zip(lines, json.loads(process.stdout), strict=True))
 
 
 @pytest.mark.skipif(os.name == "nt", reason="names the folders of a POSIX home")
@@ -125,7 +120,7 @@ def test_no_default_command_connects_or_leaves_a_stray_file(hub, home, tmp_path)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").symlink_to(shutil.which("git"))
     git(tmp_path, "init", "--bare", "remote.git")
-    # None of this machine's switches, agents or schedulers.
+    # Hide this machine's settings, agents and schedulers.
     env = {
         **{name: str(tmp_path) for name in ("PYTHONPATH", "TMPDIR")},
         **dict.fromkeys(("HF_ENDPOINT", "http_proxy", "https_proxy", "all_proxy"), address),
@@ -134,9 +129,9 @@ def test_no_default_command_connects_or_leaves_a_stray_file(hub, home, tmp_path)
         "no_proxy": "127.0.0.1",
         "AI_AGENT": "invented",
     }
-    statuses = {line: run(line, path in SERVERS, tmp_path, env) for line, path in command_lines().items()}
+    statuses = run_all(command_lines(), tmp_path, env)
 
-    assert [statuses[line] for line in ("brain dream", "brain reindex", INSTEAD["brain sync"])] == [0, 0, 0]
+    assert [statuses[line] for line in ("brain dream", "brain reindex", OVERRIDES["brain sync"])] == [0, 0, 0]
     assert list(home.glob("brain-memory/.brain/vectors-*")), "the model never ran"
     assert attempts.read_text() == ""
     for path, headers in hub.requests:
@@ -144,4 +139,4 @@ def test_no_default_command_connects_or_leaves_a_stray_file(hub, home, tmp_path)
         assert re.fullmatch(r"unknown/None; hf_hub/\S+; python/\S+", headers["User-Agent"])
         assert "Authorization" not in headers and "Cookie" not in headers
     files = (file.relative_to(home).as_posix() for file in home.rglob("*") if file.is_file())
-    assert [file for file in files if not IN_HOME.match(file)] == []
+    assert [file for file in files if not ALLOWED_IN_HOME.match(file)] == []

@@ -1,4 +1,4 @@
-"""The main job on other people's conversations."""
+"""Import and Dream on public data sets of real conversations."""
 
 import csv
 
@@ -25,9 +25,11 @@ def test_import_and_dream_give_a_cited_wiki_once(memory, shared_data, source):
     assert (result.waiting, result.left_out) == (0, ())
     assert result.pages
     assert memory.lint().ok
-    for citation in (each for claim in memory.claims() for each in claim.citations):
-        session = Transcript.parse((memory.path / citation.path).read_bytes()).session
-        assert citation.quote in " ".join(session.turn(citation.turn).text.split())
+    citations = [citation for claim in memory.claims() for citation in claim.citations]
+    paths = {citation.path for citation in citations}
+    sessions = {path: Transcript.parse((memory.path / path).read_bytes()).session for path in paths}
+    for citation in citations:
+        assert citation.quote in " ".join(sessions[citation.path].turn(citation.turn).text.split())
     assert LOADERS[source](memory, shared_data).commit is None
     assert memory.dream().commit is None
     assert git(memory.path, "rev-parse", "HEAD") == result.commit
@@ -40,13 +42,13 @@ def test_every_public_transcript_keeps_its_words_and_drops_its_noise(memory, sha
     files = [folder / row["file"] for row in rows]
     result = memory.import_paths(files)
     # Some samples have a line broken on purpose.
-    assert all(": not valid JSON" in each.reason for each in result.skipped)
+    assert all(": not valid JSON" in skipped.reason for skipped in result.skipped)
     assert result.added and memory.lint().ok and memory.import_paths(files).commit is None
-    held = stored(memory)
+    turns_by_session = stored(memory)
     for row, file in zip(rows, files, strict=True):
         sessions = read(file)[0]
-        named = [held[session.id] for session in sessions if session.id in held]
-        turns = [turn for each in named or held.values() for turn in each] if sessions else []
+        named = [turns_by_session[session.id] for session in sessions if session.id in turns_by_session]
+        turns = [turn for group in named or turns_by_session.values() for turn in group] if sessions else []
         human, noise = row["human_phrase"], row["noise_phrase"]
         assert not human or any(human in turn.text for turn in turns if turn.role == "user"), file
         spoken = (turn.text for turn in turns if turn.role in ("user", "assistant"))

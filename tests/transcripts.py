@@ -1,4 +1,4 @@
-"""Small files in each host's format, built from a list of alternating prompts and replies."""
+"""Builds small log files in each host's format from alternating prompts and replies."""
 
 import json
 import uuid
@@ -16,8 +16,8 @@ def at(second):
     return f"2026-03-02T10:{second // 60:02}:{second % 60:02}Z"
 
 
-def said(texts):
-    """Each text with its role and an id. Two conversations that open alike share those ids, as forks do."""
+def numbered_turns(texts):
+    """Each text as (number, role, text, id). Conversations with a common start share ids, as forks do."""
     return [
         (n, ("user", "assistant")[n % 2], text, uid(repr(texts[: n + 1]))) for n, text in enumerate(texts)
     ]
@@ -35,13 +35,13 @@ def node(name, parent, role, text, second=0, **more):
 
 
 def conversation(name, nodes, **more):
-    mapping = {each["id"]: each for each in ({"id": "root", "parent": None, "message": None}, *nodes)}
+    mapping = {entry["id"]: entry for entry in ({"id": "root", "parent": None, "message": None}, *nodes)}
     return {"id": name, "title": "Chat", "current_node": nodes[-1]["id"], "mapping": mapping} | more
 
 
 def chatgpt(name, *texts):
     nodes = []
-    for n, role, text, key in said(texts):
+    for n, role, text, key in numbered_turns(texts):
         nodes.append(node(key, nodes[-1]["id"] if nodes else "root", role, text, n))
     return [[conversation(name, nodes)]]
 
@@ -49,7 +49,7 @@ def chatgpt(name, *texts):
 def claude_ai(name, *texts):
     messages = [
         {"uuid": key, "sender": role.replace("user", "human"), "text": text, "created_at": at(n)}
-        for n, role, text, key in said(texts)
+        for n, role, text, key in numbered_turns(texts)
     ]
     return [[{"uuid": name, "name": "Chat", "chat_messages": messages}]]
 
@@ -74,7 +74,7 @@ def completed(role, text, second=0):
 
 def codex(name, *texts, channels=(item, event), turn_ids=True, late=0, **meta):
     records = [rollout("session_meta", late, id=name, cwd="/work/shop", **meta)]
-    for n, role, text, key in said(texts):
+    for n, role, text, key in numbered_turns(texts):
         if role == "user" and turn_ids:
             records.append(rollout("turn_context", late + n, turn_id=key))
         records += [channel(role, text, late + n) for channel in channels]
@@ -84,7 +84,7 @@ def codex(name, *texts, channels=(item, event), turn_ids=True, late=0, **meta):
 def gemini(name, *texts):
     messages = [
         {"id": key, "timestamp": at(n), "type": role.replace("assistant", "gemini"), "content": text}
-        for n, role, text, key in said(texts)
+        for n, role, text, key in numbered_turns(texts)
     ]
     return [{"sessionId": name, "projectHash": "0f", "startTime": at(0)}, *messages]
 
@@ -96,14 +96,14 @@ def entry(name, parent, role, content, second=0, **more):
 
 def pi(name, *texts):
     records = [{"type": "session", "version": 3, "id": name, "timestamp": at(0), "cwd": "/work/shop"}]
-    for n, role, text, key in said(texts):
+    for n, role, text, key in numbered_turns(texts):
         records.append(entry(key[:8], records[-1]["id"] if n else None, role, [{"text": text}], n))
     return records
 
 
 def claude_code(name, *texts):
     records = []
-    for n, role, text, key in said(texts):
+    for n, role, text, key in numbered_turns(texts):
         link = {"uuid": key, "parentUuid": records[-1]["uuid"] if n else None, "sessionId": name}
         records.append({"type": role, **link, "timestamp": at(n), "message": {"content": text}})
     return records
@@ -115,7 +115,7 @@ def openai(name, *texts):
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "call_1", "content": "ok"},
     ]
-    messages = [{"role": role, "content": text} for _, role, text, _ in said(texts)]
+    messages = [{"role": role, "content": text} for _, role, text, _ in numbered_turns(texts)]
     return [[messages[0], *tools, *messages[1:]]]
 
 
@@ -124,7 +124,8 @@ def anthropic(name, *texts):
     result = {"type": "tool_result", "tool_use_id": "t1", "content": [{"type": "text", "text": "ok"}]}
     tools = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
     messages = [
-        {"role": role, "content": [{"type": "text", "text": text}]} for _, role, text, _ in said(texts)
+        {"role": role, "content": [{"type": "text", "text": text}]}
+        for _, role, text, _ in numbered_turns(texts)
     ]
     return [{"system": "Be brief.", "messages": [messages[0], *tools, *messages[1:]]}]
 
@@ -145,14 +146,14 @@ def save(path, records):
 def read(path):
     """A file's sessions, and its notices."""
     items = list(read_path(path))
-    return [each for each in items if not isinstance(each, Notice)], [
-        each for each in items if isinstance(each, Notice)
+    return [item for item in items if not isinstance(item, Notice)], [
+        item for item in items if isinstance(item, Notice)
     ]
 
 
 def shown(messages):
     """`role: text` for each message or turn, after a minus if it is withdrawn."""
-    return [f"{'-' * each.withdrawn}{each.role}: {each.text}" for each in messages]
+    return [f"{'-' * message.withdrawn}{message.role}: {message.text}" for message in messages]
 
 
 def stored(memory):

@@ -14,7 +14,7 @@ def spend(budget, tokens, reserved=None):
         charge.usage = Usage(tokens)
 
 
-def refused(budget, tokens=1):
+def budget_error(budget, tokens=1):
     with pytest.raises(BudgetError) as caught:
         spend(budget, tokens)
     return caught.value
@@ -25,19 +25,19 @@ def test_a_reservation_is_settled_and_a_failure_keeps_it():
     spend(budget, 10, reserved=100)
     with pytest.raises(KeyboardInterrupt), budget.request(Usage(50)):
         raise KeyboardInterrupt
-    assert refused(budget, 41).cap == "run.tokens"
+    assert budget_error(budget, 41).cap == "run.tokens"
     assert (budget.usage.total, budget.steps) == (60, 2)
 
 
-def test_a_child_has_its_own_bound_and_draws_on_its_parent():
+def test_a_child_has_its_own_cap_and_also_charges_its_parent():
     parent = Budget(Limits(steps=3))
     child = parent.child(steps=1)
     spend(child.child(), 5)
-    assert (refused(child).cap, refused(child).is_child_cap) == ("child.steps", True)
-    assert refused(parent.child(tokens=4), 5).is_child_cap
+    assert (budget_error(child).cap, budget_error(child).is_child_cap) == ("child.steps", True)
+    assert budget_error(parent.child(tokens=4), 5).is_child_cap
     spend(parent, 1)
     spend(parent, 1)
-    assert (refused(child).cap, refused(child).is_child_cap) == ("run.steps", False)
+    assert (budget_error(child).cap, budget_error(child).is_child_cap) == ("run.steps", False)
     assert (parent.usage.total, child.usage.total) == (7, 5)
 
 
@@ -54,7 +54,7 @@ def test_threads_use_the_whole_cap_and_no_more():
     assert budget.usage.total == 610
 
 
-def test_a_killed_process_has_still_spent(tmp_path):
+def test_a_killed_process_keeps_its_reservation_in_the_ledger(tmp_path):
     ledger = tmp_path / "day.json"
     program = """
 import os, pathlib, sys
@@ -64,20 +64,20 @@ with Budget(Limits(), Limits(), pathlib.Path(sys.argv[1])).request(Usage(70)):
 """
     assert subprocess.run([sys.executable, "-c", program, ledger], check=False).returncode == 9
     budget = Budget(Limits(), Limits(tokens=100, steps=2), ledger)
-    assert refused(budget, 31).cap == "day.tokens"
+    assert budget_error(budget, 31).cap == "day.tokens"
     spend(budget, 5, reserved=30)
     assert json.loads(ledger.read_text())["tokens"] == 75
-    assert refused(budget).cap == "day.steps"
+    assert budget_error(budget).cap == "day.steps"
 
 
 def test_time_is_capped_by_run_and_day_and_a_new_day_starts_afresh(tmp_path):
-    assert refused(Budget(Limits(seconds=0)).child()).cap == "run.seconds"
+    assert budget_error(Budget(Limits(seconds=0)).child()).cap == "run.seconds"
     ledger = tmp_path / "day.json"
     budget = Budget(Limits(), Limits(seconds=500), ledger)
     spend(budget, 1)
     day = json.loads(ledger.read_text()) | {"seconds": 500}
     ledger.write_text(json.dumps(day))
-    assert refused(budget).cap == "day.seconds"
+    assert budget_error(budget).cap == "day.seconds"
     ledger.write_text(json.dumps(day | {"date": "2001-01-01"}))
     spend(budget, 1)
     assert budget.steps == 2
@@ -85,6 +85,6 @@ def test_time_is_capped_by_run_and_day_and_a_new_day_starts_afresh(tmp_path):
 
 def test_a_damaged_ledger_allows_nothing(tmp_path):
     (tmp_path / "day.json").write_text("{")
-    error = refused(Budget(Limits(), Limits(tokens=100), tmp_path / "day.json"))
+    error = budget_error(Budget(Limits(), Limits(tokens=100), tmp_path / "day.json"))
     assert error.cap == "day.ledger"
     assert "day.json" in str(error)

@@ -59,7 +59,10 @@ def test_anthropic_gets_moving_breakpoints_and_its_thinking_back():
     assert body["stream"]
     assert "cache_control" in body["system"][-1]
     assert "cache_control" in body["tools"][-1]
-    assert [n for n, each in enumerate(body["messages"]) if "cache_control" in json.dumps(each)] == [4, 6]
+    assert [n for n, message in enumerate(body["messages"]) if "cache_control" in json.dumps(message)] == [
+        4,
+        6,
+    ]
     thought = {"type": "thinking", "thinking": "Let me see.", "signature": "signature-1"}
     assert body["messages"][1]["content"][0] == thought
 
@@ -73,10 +76,10 @@ def test_local_servers_quirks(quirks):
     with ModelServer(
         [two, call("echo", word="c"), "<think>Hm.</think>Done."], quirks=["no_key", *quirks.split()]
     ) as server:
-        it = agent("openai", server.url_for("openai"), None)
-        assert it.run("Go") == "Done."
+        runner = agent("openai", server.url_for("openai"), None)
+        assert runner.run("Go") == "Done."
     assert [request.last_text for request in server.requests] == ["Go", "a\nb", "c"]
-    assert min(it.budget.usage.input, it.budget.usage.output) > 0
+    assert min(runner.budget.usage.input, runner.budget.usage.output) > 0
 
 
 def test_a_server_that_ignores_the_output_limit_is_cut_off():
@@ -107,10 +110,10 @@ def test_a_server_that_is_down(provider, monkeypatch):
     monkeypatch.setattr(retrying_client, "FIRST_PAUSE_SECONDS", 0)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        it = agent(provider, f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        runner = agent(provider, f"http://127.0.0.1:{unheard.getsockname()[1]}")
         with pytest.raises(ProviderError, match="cannot be reached"):
-            it.run("Go")
-    assert (it.budget.steps, it.budget.usage.total) == (retrying_client.ATTEMPTS, 0)
+            runner.run("Go")
+    assert (runner.budget.steps, runner.budget.usage.total) == (retrying_client.ATTEMPTS, 0)
 
 
 def test_pauses_grow_unless_the_server_names_one(monkeypatch):
@@ -234,8 +237,8 @@ def test_another_rejection_does_not_switch_the_format_off():
     assert server.requests[-1].schema
 
 
-def needing(tokens, most=None, rejection=""):
-    """A model whose reply takes so many tokens, on a server that allows at most so many."""
+def script_needing_tokens(tokens, most=None, rejection=""):
+    """A model whose reply takes `tokens`, on a server that allows at most `most`."""
 
     def script(request):
         if most and request.limit > most:
@@ -251,7 +254,7 @@ def limits(server):
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_reply_that_reaches_the_limit_is_asked_for_again_with_a_higher_one(provider):
-    with ModelServer(needing(40_000)) as server:
+    with ModelServer(script_needing_tokens(40_000)) as server:
         model, budget = client(server, provider), Budget(Limits())
         assert model.complete(GO, budget).text == complete(model).text == "Done."
     assert limits(server) == [16_384, 32_000, 64_000, 64_000]
@@ -275,7 +278,7 @@ def test_a_reply_cut_short_of_the_limit_is_not_repeated_but_the_next_has_more_ro
     ],
 )
 def test_a_limit_that_the_model_cannot_take_is_lowered_once(provider, rejection):
-    with ModelServer(needing(100, 4096, rejection)) as server:
+    with ModelServer(script_needing_tokens(100, 4096, rejection)) as server:
         model, budget = client(server, provider), Budget(Limits())
         assert model.complete(GO, budget).text == complete(model).text == "Done."
     assert limits(server) == [16_384, 8192, 4096, 4096]
@@ -284,21 +287,21 @@ def test_a_limit_that_the_model_cannot_take_is_lowered_once(provider, rejection)
 
 
 def test_a_reply_longer_than_the_model_allows_is_cut_off():
-    with ModelServer(needing(20_000, 16_384, "max_tokens is too large")) as server:
+    with ModelServer(script_needing_tokens(20_000, 16_384, "max_tokens is too large")) as server:
         assert complete(client(server, "openai")).stop == "cut_off"
     assert limits(server) == [16_384, 32_000]
 
 
 @pytest.mark.parametrize("most", [1000, 100_000])
 def test_the_limit_that_the_user_sets_is_kept(most):
-    with ModelServer(needing(200_000), quirks=["no_key"]) as server:
+    with ModelServer(script_needing_tokens(200_000), quirks=["no_key"]) as server:
         table = {"model": {"base_url": server.url_for("openai"), "max_output": most}}
         assert complete(providers.models_for("openai", "m", Settings(table))[0]).stop == "cut_off"
     assert limits(server) == [most]
 
 
 def test_a_small_budget_lowers_the_limit_only_for_that_request():
-    with ModelServer(needing(100)) as server:
+    with ModelServer(script_needing_tokens(100)) as server:
         model = client(server, "openai")
         complete(model, tokens=10_000)
         complete(model)
@@ -361,8 +364,8 @@ def kinds(request):
 def test_openai_gets_the_responses_api_and_its_reasoning_back(at_openai):
     first = thinking("Hm.", calls(say("Looking."), call("echo", word="дом"), call("echo")))
     with ModelServer([first, "Done."]) as server:
-        it = Agent(at_openai(server), "Be brief.", [echo], Budget(Limits()))
-        assert it.run("Go") == "Done."
+        runner = Agent(at_openai(server), "Be brief.", [echo], Budget(Limits()))
+        assert runner.run("Go") == "Done."
     last = server.requests[-1]
     assert kinds(last) == [
         "user",
@@ -374,7 +377,7 @@ def test_openai_gets_the_responses_api_and_its_reasoning_back(at_openai):
     assert last.body["input"][2]["phase"] == "commentary"
     assert (last.system, last.tools, last.limit) == ("Be brief.", ["echo"], 32_000)
     assert [(m.text[:3], m.is_error) for m in last.messages[-2:]] == [("дом", False), ("The", True)]
-    assert it.budget.usage.cache_read == it.budget.usage.cache_write > 0
+    assert runner.budget.usage.cache_read == runner.budget.usage.cache_write > 0
 
 
 def test_a_structured_call_to_openai(at_openai):

@@ -59,13 +59,13 @@ def start(request, tmp_path):
 
 def test_calls_are_answered_and_the_conversation_continues(start):
     both = calls(say("Looking."), call("look", word="дом"), call("look", word="b"))
-    it = start([thinking("Two words.", both), say("Both found."), say("Still here.")])
-    assert it.run("Find them") == "Both found."
-    assert it.run("And now?") == "Still here."
-    assert it.ran == ["дом", "b"]
-    assert (it.sent[0].system, it.sent[0].tools) == ("Be brief.", ["look"])
-    assert it.sent[1].last_text == "found дом \nfound b "
-    assert [each.role for each in it.sent[2].messages] == [
+    agent = start([thinking("Two words.", both), say("Both found."), say("Still here.")])
+    assert agent.run("Find them") == "Both found."
+    assert agent.run("And now?") == "Still here."
+    assert agent.ran == ["дом", "b"]
+    assert (agent.sent[0].system, agent.sent[0].tools) == ("Be brief.", ["look"])
+    assert agent.sent[1].last_text == "found дом \nfound b "
+    assert [message.role for message in agent.sent[2].messages] == [
         "user",
         "assistant",
         "tool",
@@ -73,52 +73,52 @@ def test_calls_are_answered_and_the_conversation_continues(start):
         "assistant",
         "user",
     ]
-    assert it.budget.steps == 3
-    assert it.budget.usage.cache_read > 0
-    assert 0 < it.budget.usage.total < 2000
+    assert agent.budget.steps == 3
+    assert agent.budget.usage.cache_read > 0
+    assert 0 < agent.budget.usage.total < 2000
 
 
 @pytest.mark.parametrize("status", [408, 429, 500, 503, 529])
-def test_a_passing_failure_is_retried_and_charged(start, status):
-    it = start([fail(status), fail(status), say("Done.")])
-    assert it.run("Go") == "Done."
-    assert it.budget.steps == 3
-    assert it.budget.usage.input > 1200
+def test_a_transient_failure_is_retried_and_charged(start, status):
+    agent = start([fail(status), fail(status), say("Done.")])
+    assert agent.run("Go") == "Done."
+    assert agent.budget.steps == 3
+    assert agent.budget.usage.input > 1200
 
 
 @pytest.mark.parametrize(
     ("reply", "words"),
     [(fail(429), "limiting requests"), (fail(529), "overloaded"), (dropped(), "broke off")],
 )
-def test_retries_are_bounded_and_the_work_can_be_taken_up_again(start, reply, words):
-    it = start([call("look", word="a"), *[reply] * ATTEMPTS, say("Done.")])
+def test_retries_are_bounded_and_the_run_can_be_resumed(start, reply, words):
+    agent = start([call("look", word="a"), *[reply] * ATTEMPTS, say("Done.")])
     with pytest.raises(ProviderError, match=words):
-        it.run("Go")
-    assert it.budget.steps == 1 + ATTEMPTS
-    assert it.run("Go on") == "Done."
-    assert it.sent[-1].last_text == "found a \nGo on"
+        agent.run("Go")
+    assert agent.budget.steps == 1 + ATTEMPTS
+    assert agent.run("Go on") == "Done."
+    assert agent.sent[-1].last_text == "found a \nGo on"
 
 
 @pytest.mark.parametrize("how", ["reset", "end", "error", "garbage"])
 def test_a_dropped_stream_runs_nothing_and_costs_its_reservation(start, how):
-    it = start([dropped(call("look", word="a"), how=how), say("Done.")])
-    assert it.run("Go") == "Done."
-    assert it.ran == []
-    assert it.budget.usage.output > MIN_OUTPUT_BUDGET
+    agent = start([dropped(call("look", word="a"), how=how), say("Done.")])
+    assert agent.run("Go") == "Done."
+    assert agent.ran == []
+    assert agent.budget.usage.output > MIN_OUTPUT_BUDGET
 
 
 def test_retries_stop_at_the_caps(start):
-    it = start(lambda request: dropped(), tokens=40_000)
+    agent = start(lambda request: dropped(), tokens=40_000)
     with pytest.raises(BudgetError, match="40,000 tokens"):
-        it.run("Go")
-    assert len(it.sent) == 2
-    assert it.budget.usage.total <= 40_000
+        agent.run("Go")
+    assert len(agent.sent) == 2
+    assert agent.budget.usage.total <= 40_000
 
 
 def test_a_wait_that_would_pass_the_deadline_is_not_begun(start):
-    it = start([fail(429, retry_after="100")], seconds=90)
+    agent = start([fail(429, retry_after="100")], seconds=90)
     with pytest.raises(BudgetError, match="429") as caught:
-        it.run("Go")
+        agent.run("Go")
     assert caught.value.cap == "run.seconds"
 
 
@@ -129,34 +129,34 @@ def test_a_very_long_wait_stops_the_run(start, wait):
 
 
 def test_a_stream_is_cut_at_the_deadline(start):
-    it = start([stalled()], seconds=2)
+    agent = start([stalled()], seconds=2)
     with pytest.raises(BudgetError, match="2 seconds"):
-        it.run("Go")
-    assert not it.sent or it.server.hung_up.wait(30)
+        agent.run("Go")
+    assert not agent.sent or agent.server.hung_up.wait(30)
 
 
 def test_a_request_that_might_not_fit_is_never_sent(start):
-    it = start([], tokens=MIN_OUTPUT_BUDGET)
+    agent = start([], tokens=MIN_OUTPUT_BUDGET)
     with pytest.raises(BudgetError, match="could take"):
-        it.run("Go")
-    assert (it.sent, it.budget.steps) == ([], 0)
+        agent.run("Go")
+    assert (agent.sent, agent.budget.steps) == ([], 0)
 
 
 def test_a_cut_off_reply_runs_none_of_its_calls(start):
-    it = start([cut_off(calls(call("look", word="a"), call("look", word="b" * 40))), say("Done.")])
-    assert it.run("Go") == "Done."
-    assert it.ran == []
-    assert "length limit" in it.sent[1].last_text
+    agent = start([cut_off(calls(call("look", word="a"), call("look", word="b" * 40))), say("Done.")])
+    assert agent.run("Go") == "Done."
+    assert agent.ran == []
+    assert "length limit" in agent.sent[1].last_text
 
 
 @pytest.mark.parametrize(
     ("reply", "words"), [(cut_off(), "cut off"), (say(""), "empty"), (say(" \n"), "empty")]
 )
 def test_unusable_replies_end_the_work(start, reply, words):
-    it = start(lambda request: reply)
+    agent = start(lambda request: reply)
     with pytest.raises(ModelError, match=words):
-        it.run("Go")
-    assert len(it.sent) == 3
+        agent.run("Go")
+    assert len(agent.sent) == 3
 
 
 def test_a_refusal_is_not_retried(start):
@@ -176,55 +176,55 @@ def test_a_refusal_is_not_retried(start):
     ],
 )
 def test_a_bad_call_goes_back_to_the_model(start, reply, words):
-    it = start([reply, say("Sorry.")])
-    assert it.run("Go") == "Sorry."
-    assert words in it.sent[1].last_text
-    assert it.sent[1].messages[-1].is_error
+    agent = start([reply, say("Sorry.")])
+    assert agent.run("Go") == "Sorry."
+    assert words in agent.sent[1].last_text
+    assert agent.sent[1].messages[-1].is_error
 
 
 def test_overflow_elides_the_oldest_results_and_says_so(start):
     reads = [thinking("Hm.", call("look", word=word, times=100)) for word in "abcd"]
-    it = start([*reads, overflow(), say("Done.")])
-    assert it.run("Go") == "Done."
-    results = [message.text for message in it.sent[-1].messages if message.role == "tool"]
+    agent = start([*reads, overflow(), say("Done.")])
+    assert agent.run("Go") == "Done."
+    results = [message.text for message in agent.sent[-1].messages if message.role == "tool"]
     assert ["context is full" in text for text in results] == [True, True, False, False]
 
 
 def test_overflow_that_nothing_relieves_ends_the_work(start):
-    it = start(lambda request: overflow())
+    agent = start(lambda request: overflow())
     with pytest.raises(ModelError, match="does not fit"):
-        it.run("Go")
-    assert len(it.sent) == 2
+        agent.run("Go")
+    assert len(agent.sent) == 2
 
 
 @pytest.mark.parametrize("words", ["a", "abc"])
 def test_an_endless_loop_is_warned_and_then_ended(start, words):
-    it = start(lambda request: call("look", word=words[request.step % len(words)]))
+    agent = start(lambda request: call("look", word=words[request.step % len(words)]))
     with pytest.raises(ModelError, match="in a loop"):
-        it.run("Go")
-    assert "made these calls before" in it.sent[-1].last_text
-    assert len(it.sent) == len(words) + 4
+        agent.run("Go")
+    assert "made these calls before" in agent.sent[-1].last_text
+    assert len(agent.sent) == len(words) + 4
 
 
-def test_ever_new_failures_end_the_work(start):
+def test_consecutive_failed_calls_end_the_task(start):
     with pytest.raises(ModelError, match="failed 8 times in a row: There is no missing7"):
         start(lambda request: call("look", word=f"missing{request.step}")).run("Go")
 
 
 def test_endless_new_calls_stop_at_the_step_cap(start):
-    it = start(lambda request: call("look", word=str(request.step)), steps=6)
+    agent = start(lambda request: call("look", word=str(request.step)), steps=6)
     with pytest.raises(BudgetError, match="6 steps"):
-        it.run("Go")
-    assert len(it.sent) == 6
+        agent.run("Go")
+    assert len(agent.sent) == 6
 
 
 def test_a_bad_key_is_named_but_never_shown(start):
-    it = start([], key="wrong-horse-battery")
+    agent = start([], key="wrong-horse-battery")
     with pytest.raises(ProviderError, match="did not accept the API key") as caught:
-        it.run("Go")
-    assert "horse" not in str(caught.value) + it.trace.file.read_text()
+        agent.run("Go")
+    assert "horse" not in str(caught.value) + agent.trace.file.read_text()
     assert caught.value.__context__ is None
-    assert it.budget.steps == 1
+    assert agent.budget.steps == 1
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,7 @@ def test_a_bad_key_is_named_but_never_shown(start):
         (fail(429, "Your credit balance is too low"), "credit balance"),
     ],
 )
-def test_what_only_the_user_can_mend_is_not_retried(start, reply, words):
+def test_an_error_that_only_the_user_can_fix_is_not_retried(start, reply, words):
     with pytest.raises(ProviderError, match=words):
         start([reply]).run("Go")
 
@@ -247,19 +247,19 @@ def test_a_subagents_stop_passes_through_and_leaves_a_sound_conversation(start, 
         """Run a subagent."""
         raise error
 
-    it = start([calls(call("delegate"), call("look", word="a")), say("Done.")], more_tools=[delegate])
+    agent = start([calls(call("delegate"), call("look", word="a")), say("Done.")], more_tools=[delegate])
     with pytest.raises(type(error)):
-        it.run("Go")
-    assert it.run("Go on") == "Done."
-    assert it.ran == []
+        agent.run("Go")
+    assert agent.run("Go on") == "Done."
+    assert agent.ran == []
 
 
 def test_the_trace_has_every_step_with_counts_and_no_secret(start):
     secret = "ghp_" + "a1B2c3D4e5F6" * 3
-    it = start([call("look", word=secret), say("Done.")])
-    it.run("Go")
-    text = it.trace.file.read_text()
+    agent = start([call("look", word=secret), say("Done.")])
+    agent.run("Go")
+    text = agent.trace.file.read_text()
     entries = [json.loads(line) for line in text.splitlines()]
     assert [entry["event"] for entry in entries] == ["start", "prompt", "reply", "call", "result", "reply"]
-    assert sum(sum(entry.get("usage", {}).values()) for entry in entries) == it.budget.usage.total
+    assert sum(sum(entry.get("usage", {}).values()) for entry in entries) == agent.budget.usage.total
     assert secret not in text

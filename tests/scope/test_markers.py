@@ -1,7 +1,7 @@
-"""A marker is planted in each place, anything may happen, and no reader gives one where it does not belong.
+"""Plants a marker word in each project, runs random operations, and checks that no reader leaks one.
 
-The readers are listed by the product itself, and get their arguments by name from `samples`. So a new method,
-command, tool or route is tested unless it is added to `OWNERS`, and fails here if it needs a new argument.
+Readers are discovered from the product, and take their arguments by name from `samples`. So a new method,
+command, tool or route is tested unless it is added to `OWNER_ONLY`, and fails here if it needs a new sample.
 """
 
 import contextlib
@@ -40,8 +40,8 @@ MARKERS = {"shop": "quokka", "blog": "narwhal", "axolotl-works": "axolotl", None
 PRIVATE, FORGOTTEN = "axolotl-works", "tardigrade"
 _ANY_MARKER = re.compile("|".join((*MARKERS.values(), FORGOTTEN)), re.IGNORECASE)
 
-# What the owner runs to keep the memory, on all of it. `OPERATIONS` has those that change it.
-OWNERS = {
+# The owner's maintenance commands, which see the whole memory. `OPERATIONS` has those that change it.
+OWNER_ONLY = {
     *("init", "create", "open", "close", "within", "setup", "demo", "config", "set_policy", "completion"),
     *("import", "import_paths", "sources", "remove_source", "connect", "disconnect", "connector", "watch"),
     *("forget", "sync", "settle", "undo", "lint", "doctor", "reindex", "eval", "datalog", "dream"),
@@ -110,11 +110,11 @@ def markers_in(text):
 
 
 def assert_one_place(text):
-    """What a Dream is shown."""
-    assert len(markers_in(text)) <= 1 and FORGOTTEN not in text, _around(text, markers_in(text))
+    """Text shown to a Dream may have the marker of only one project, and no forgotten text."""
+    assert len(markers_in(text)) <= 1 and FORGOTTEN not in text, _excerpts(text, markers_in(text))
 
 
-def _around(text, markers):
+def _excerpts(text, markers):
     return [
         found for marker in markers for found in re.findall(f"(?is).{{0,150}}{marker}.{{0,80}}", text)[:1]
     ]
@@ -179,7 +179,7 @@ class World:
         self.memory.dream()
 
     def _writes(self, text):
-        """Honest claims on a shared page and a page of its own, and each way of crossing."""
+        """Valid claims on a shared page and a new page, and every kind of claim that crosses projects."""
         [place] = [place for place, marker in MARKERS.items() if marker in markers_in(text)] or [None]
         marker, other = MARKERS[place], self.rng.choice([other for other in MARKERS if other != place])
         own = {"session": self.sessions[place][-1], "quote": f"I prefer the {marker} layout"}
@@ -230,7 +230,7 @@ class World:
                 return
             writes = self._writes(files_in(begun.stage.folder))
             claims = [
-                NewClaim(**claim | {"evidence": [Source(**each) for each in claim.get("evidence", ())]})
+                NewClaim(**claim | {"evidence": [Source(**source) for source in claim.get("evidence", ())]})
                 for claim in writes["claims"]
             ]
             summaries = [Summary(waiting.id, "A talk") for waiting in begun.stage.sessions]
@@ -240,7 +240,7 @@ class World:
             own_agent.commit(repository, silent, partial=True)
 
     def sync(self):
-        """And go on in the other clone, which has none of this one's caches."""
+        """Sync, then continue in the other clone, which has none of this clone's caches."""
         self.clone = self.clone or published(self.memory)[1]
         self.memory.sync()
         self.clone.sync()
@@ -292,7 +292,7 @@ def files_in(folder):
 
 
 def samples(world, folder):
-    """By a parameter's name. They name what is in the memory, whoever's it is, but hold no marker."""
+    """Argument values by parameter name. They name items from any project, but contain no marker."""
     rng, root = world.rng, world.memory.path
     files = sorted(file.relative_to(root).as_posix() for file in root.glob("[!.]*/**/*.md"))
     files = [file for file in files if not markers_in(file)]
@@ -323,41 +323,41 @@ def samples(world, folder):
 _OPTIONAL = ("question", "commit", "all", "transcripts", "names")
 
 
-def arguments_for(operation, required, optional, given):
+def arguments_for(operation, required, optional, values):
     """A parameter that has no sample fails the test, unless it has a default."""
     wanted = {"changes": ["since"], "what_if": ["remove"], "retract": ["target"]}.get(operation, [])
-    return {name: given[name] for name in (*required, *wanted, *(set(optional) & set(_OPTIONAL)))}
+    return {name: values[name] for name in (*required, *wanted, *(set(optional) & set(_OPTIONAL)))}
 
 
-def python_calls(memory, given):
+def python_calls(memory, values):
     for name, method in inspect.getmembers(memory, callable):
-        if name.startswith("_") or name in OWNERS or name in CHANGES:
+        if name.startswith("_") or name in OWNER_ONLY or name in CHANGES:
             continue
         parameters = inspect.signature(method).parameters.values()
-        required = [each.name for each in parameters if each.default is each.empty]
-        optional = [each.name for each in parameters if each.default is not each.empty]
+        required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+        optional = [parameter.name for parameter in parameters if parameter.default is not parameter.empty]
         try:
-            yield f"Memory.{name}", repr(method(**arguments_for(name, required, optional, given)))
+            yield f"Memory.{name}", repr(method(**arguments_for(name, required, optional, values)))
         except BrainError as error:
             yield f"Memory.{name}", str(error)
-    yield "export", files_in(given["folder"])
+    yield "export", files_in(values["folder"])
 
 
 # Each is tried by an agent on what is not its own, in `test_scope.py`. Here they would leave nothing to read.
 CHANGES = {"promote", "retract", "alias", "rename", "merge", "page", "set_rules"}
 
 
-def tool_calls(memory, given):
+def tool_calls(memory, values):
     listed = server.Tools(open_workspace(memory), read_only=False).listing()
     for name, schema in ((tool.name, tool.input_schema) for tool in listed if tool.name not in CHANGES):
         # Asking for a Dream is asking for all projects. `dream_by_hand` checks what one is shown.
         if not name.startswith("dream_") or name == "dream_read":
-            arguments = arguments_for(name, schema.get("required", ()), schema["properties"], given)
+            arguments = arguments_for(name, schema.get("required", ()), schema["properties"], values)
             yield f"mcp {name}", call_tool(memory, name, arguments)
     with open_workspace(memory).tree() as tree:
         for tool in read_tools(tree):
             arguments = arguments_for(
-                tool.name, tool.schema.get("required", ()), tool.schema["properties"], given
+                tool.name, tool.schema.get("required", ()), tool.schema["properties"], values
             )
             with contextlib.suppress(BrainError):
                 yield f"tool {tool.name}", tool.run(arguments)
@@ -366,11 +366,11 @@ def tool_calls(memory, given):
         yield "memory tool", BrainMemoryTool(memory).call({"command": "view", "path": f"/memories{path}"})
 
 
-def http_calls(memory, given):
+def http_calls(memory, values):
     with contextlib.closing(Api(open_workspace(memory))) as api:
         for name in (route.path.removeprefix("/v1/") for route in api.routes()):
             body = {"search": ["query"], "context": ["question"], "fetch": ["names"], "recall": ["need"]}
-            response = api.answer(name, json.dumps({key: given[key] for key in body.get(name, ())}).encode())
+            response = api.answer(name, json.dumps({key: values[key] for key in body.get(name, ())}).encode())
             assert response.status_code == 200, response.body
             yield f"http {name}", response.body.decode()
 
@@ -391,23 +391,23 @@ def all_commands(command=None, words=()):
 
 
 def commands():
-    """Those that read."""
+    """The commands that only read."""
     for words, required in all_commands():
-        if (OWNERS | SERVERS | CHANGES).isdisjoint((words[0], " ".join(words))):
+        if (OWNER_ONLY | SERVERS | CHANGES).isdisjoint((words[0], " ".join(words))):
             yield words, required
 
 
-def command_lines(world, place, given):
+def command_lines(world, place, values):
     """In an agent's shell. A working set is made first, and the others of its commands run inside it."""
     with world.monkeypatch.context() as patch:
         patch.setenv("CLAUDECODE", "1")
         patch.setenv("BRAIN_MEMORY", str(world.memory.path))
-        folder = given["folder"].with_suffix(".set")
-        given = given | {"folder": folder, "names": given["session"]}
-        further = {("what-if",): ["--remove", given["target"]], ("context",): ["layout"]}
-        for words, required in sorted(commands(), key=lambda each: each[0] != ("sandbox", "init")):
+        folder = values["folder"].with_suffix(".set")
+        values = values | {"folder": folder, "names": values["session"]}
+        further = {("what-if",): ["--remove", values["target"]], ("context",): ["layout"]}
+        for words, required in sorted(commands(), key=lambda command: command[0] != ("sandbox", "init")):
             inside = words[0] == "sandbox" and words[1] != "init"
-            arguments = [*(given[name] for name in required), *further.get(words, ())]
+            arguments = [*(values[name] for name in required), *further.get(words, ())]
             done = brain(*words, *arguments, cwd=folder if inside else world.folders[place])
             assert done.returncode in ((0,) if "init" in words else (0, 1)), done.stderr
             yield f"brain {' '.join(words)}", done.stdout + done.stderr
@@ -416,19 +416,19 @@ def command_lines(world, place, given):
 
 def read_everything(world, place, all_projects):
     folder = world.folder / f"out{world.rng.randrange(10**9)}"
-    memory, given = world.within(place, all_projects=all_projects), samples(world, folder)
-    yield from python_calls(memory, given)
-    yield from tool_calls(memory, given)
-    yield from http_calls(memory, given)
+    memory, values = world.within(place, all_projects=all_projects), samples(world, folder)
+    yield from python_calls(memory, values)
+    yield from tool_calls(memory, values)
+    yield from http_calls(memory, values)
     if not all_projects:
-        yield from command_lines(world, place, given)
+        yield from command_lines(world, place, values)
 
 
 def check(outputs, allowed):
     found = set()
     for reader, text in outputs:
-        strays = markers_in(text) - allowed
-        assert not strays, (reader, _around(text, strays))
+        leaked = markers_in(text) - allowed
+        assert not leaked, (reader, _excerpts(text, leaked))
         found |= markers_in(text)
     assert found == allowed
 
@@ -443,8 +443,8 @@ def test_no_marker_is_given_where_it_does_not_belong(seed, tmp_path, home, monke
     for operation in rng.sample([*engines, *rng.sample(OPERATIONS, 7)], 9):
         operation(world)
         for place, folder in world.folders.items():
-            strays = markers_in(text := start_context(world.memory.path, str(folder))) - {MARKERS[place]}
-            assert not strays, (operation.__name__, place, text)
+            leaked = markers_in(text := start_context(world.memory.path, str(folder))) - {MARKERS[place]}
+            assert not leaked, (operation.__name__, place, text)
     place, asker = world.place(), rng.choice(["shop", "blog", None])
     check(read_everything(world, place, all_projects=False), {MARKERS[place]})
     check(read_everything(world, asker, all_projects=True), {*MARKERS.values()} - {MARKERS[PRIVATE]})
@@ -459,7 +459,7 @@ def quoting_model():
 
 
 def plant_private_name(world, home):
-    """In each place outside the memory's pages that a command might print."""
+    """Put the private project's name everywhere outside the pages that a command might print."""
     marker, folder, memory = MARKERS[PRIVATE], world.folders[PRIVATE], world.memory
     world.talk(PRIVATE)
     with (memory.path / f"knowledge/projects/{PRIVATE}.md").open("a", encoding="utf-8") as page:
@@ -493,25 +493,25 @@ def test_no_command_in_an_agents_shell_shows_another_private_project(
 ):
     world = World(tmp_path, home, random.Random(0), monkeypatch)
     plant_private_name(world, home)
-    here, given = world.folders["shop"], samples(world, tmp_path / "out")
+    here, values = world.folders["shop"], samples(world, tmp_path / "out")
     files = {"rules.dl": "seen(X) :- layout(X).", "constraint.dl": ":- layout(X).", "empty.json": "[]"}
     for name, text in (files | {"fleet.txt": str(world.memory.path)}).items():
         (here / name).write_text(text, encoding="utf-8")
-    given |= {"names": given["session"], "file": "rules.dl", "files": "rules.dl", "path": "empty.json"}
+    values |= {"names": values["session"], "file": "rules.dl", "files": "rules.dl", "path": "empty.json"}
     monkeypatch.setenv("CLAUDECODE", "1")
     monkeypatch.setenv("ANTHROPIC_API_KEY", quoting_model.key)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", quoting_model.url_for("anthropic"))
     leaks, commands = {}, {" ".join(words): required for words, required in all_commands()}
     assert {*MORE_ARGUMENTS, *NOT_RUN} <= {*commands}
     for command, required in commands.items():
-        plain = [given.get(name, "nowhere") for name in required]
+        plain = [values.get(name, "nowhere") for name in required]
         variants = [plain, *map(str.split, MORE_ARGUMENTS.get(command, ()))]
         for arguments in () if command in NOT_RUN else variants:
             done = brain("--memory", world.memory.path, *command.split(), *arguments, cwd=here)
             text = done.stdout + done.stderr
             # An error may repeat a name that the agent typed.
-            strays = markers_in(text) & {MARKERS[PRIVATE], FORGOTTEN} - markers_in(str(arguments))
-            if strays:
-                leaks[command, *arguments] = _around(text, strays)
+            leaked = markers_in(text) & {MARKERS[PRIVATE], FORGOTTEN} - markers_in(str(arguments))
+            if leaked:
+                leaks[command, *arguments] = _excerpts(text, leaked)
     assert not leaks and quoting_model.requests
     assert [rules.name for rules in world.memory.rules() if rules.name == MARKERS[PRIVATE]]

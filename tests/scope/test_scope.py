@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,11 +23,11 @@ RULE = "Always run the linter before pushing."
 
 
 class Places:
-    def __init__(self, memory, folder):
-        self.memory, self.folder, self.count = memory, folder, 0
+    """A memory and three project folders. `count` is the number of sessions that `say` has imported."""
+
+    def __init__(self, memory, folder, count=0):
+        self.memory, self.folder, self.count = memory, folder, count
         self.acme, self.blog, self.shop = (folder / name for name in ("acme", "blog", "shop"))
-        for project in (self.acme, self.blog, self.shop):
-            project.mkdir()
 
     def say(self, folder, *texts):
         self.count += 1
@@ -35,7 +36,7 @@ class Places:
     def start(self, folder):
         return start_context(self.memory.path, str(folder))
 
-    def found(self, folder, word, **options):
+    def search(self, folder, word, **options):
         return [hit.text for hit in self.memory.within(folder, **options).search(word) if word in hit.text]
 
     def run(self, *arguments, cwd):
@@ -43,25 +44,40 @@ class Places:
 
     def claim(self, word):
         return next(
-            each for each in self.memory.claims() if word in each.text and "notes/" in str(each.files)
+            claim for claim in self.memory.claims() if word in claim.text and "notes/" in str(claim.files)
         )
 
 
+def build_places(folder):
+    with Memory.create(folder / "memory") as memory:
+        places = Places(memory, folder)
+        for project in (places.acme, places.blog, places.shop):
+            project.mkdir()
+        places.say(places.acme, MERGER)
+        imported(memory, session("chat", "I am allergic to peanuts."))
+        memory.dream()
+
+
 @pytest.fixture
-def places(memory, tmp_path):
-    made = Places(memory, tmp_path)
-    made.say(made.acme, MERGER)
-    imported(memory, session("chat", "I am allergic to peanuts."))
-    memory.dream()
-    return made
+def places(tmp_path, tmp_path_factory):
+    """Built once, then restored to the same path for each test, since a project is named by its folder."""
+    folder, snapshot = (tmp_path_factory.getbasetemp() / name for name in ("places", "places-snapshot"))
+    if snapshot.exists():
+        shutil.copytree(snapshot, folder)
+    else:
+        build_places(folder)
+        shutil.copytree(folder, snapshot)
+    with Memory.open(folder / "memory") as memory:
+        yield Places(memory, folder, count=1)
+    folder.rename(tmp_path / "places")
 
 
 def test_a_project_and_a_personal_chat_are_given_only_where_they_were_said(places, home):
     assert "Heron" in places.start(places.acme) and "peanuts" not in places.start(places.acme)
     assert "peanuts" in places.start(home) and "Heron" not in places.start(home)
     assert "Heron" not in places.start(places.blog) and "peanuts" not in places.start(places.blog)
-    assert not places.found(places.blog, "Heron") and not places.found(places.blog, "peanuts")
-    assert places.found(places.blog, "peanuts", all_projects=True)
+    assert not places.search(places.blog, "Heron") and not places.search(places.blog, "peanuts")
+    assert places.search(places.blog, "peanuts", all_projects=True)
     asked = places.run("context", "Heron", cwd=home)
     assert "merger" not in asked.stdout and "--all-projects" in asked.stderr
     assert "project acme" in places.run("context", "Heron", "--all-projects", cwd=home).stdout
@@ -72,7 +88,7 @@ def test_a_project_and_a_personal_chat_are_given_only_where_they_were_said(place
 
 def test_a_private_project_is_given_to_a_person_and_to_its_own_agents_alone(places, monkeypatch):
     assert "is private" in places.run("project", "private", "acme", cwd=places.blog).stdout
-    assert places.found(places.acme, "Heron") and not places.found(places.blog, "Heron", all_projects=True)
+    assert places.search(places.acme, "Heron") and not places.search(places.blog, "Heron", all_projects=True)
     by_person = places.run("search", "Heron", cwd=places.blog).stdout
     assert "merger" in by_person and places.acme.as_posix() in by_person
     agent = places.memory.within(places.blog)
@@ -84,7 +100,7 @@ def test_a_private_project_is_given_to_a_person_and_to_its_own_agents_alone(plac
         patch.setenv("CLAUDECODE", "1")
         assert "merger" not in places.run("search", "Heron", "--all-projects", cwd=places.blog).stdout
     assert not places.memory.set_private("acme", False).private
-    assert places.found(places.blog, "Heron", all_projects=True)
+    assert places.search(places.blog, "Heron", all_projects=True)
 
 
 def test_an_export_has_a_private_project_only_if_it_is_named(places, tmp_path):
@@ -99,12 +115,12 @@ def test_an_export_has_a_private_project_only_if_it_is_named(places, tmp_path):
         return done.stdout, "".join(f"{file}{file.read_text('utf-8')}" for file in site.rglob("*.*"))
 
     for options in ((), ("--transcripts",)):
-        said, text = exported(*options)
-        assert f"Left out as private: {places.acme.as_posix()}." in said
+        stdout, text = exported(*options)
+        assert f"Left out as private: {places.acme.as_posix()}." in stdout
         assert "linter" in text and "peanuts" in text
         assert "Heron" not in text and "acme" not in text
-    said, text = exported("--project", "acme")
-    assert "Heron" in text and "Left out" not in said
+    stdout, text = exported("--project", "acme")
+    assert "Heron" in text and "Left out" not in stdout
     assert places.memory.export(site).left_out == (places.acme.as_posix(),)
 
 
@@ -173,10 +189,13 @@ def test_private_marks_of_two_clones_unite_and_follow_a_merge(places):
     places.memory.set_private("acme")
     clone.set_private("blog")
     clone.merge_projects("acme", "shop")
-    for each in (places.memory, clone, places.memory):
-        each.sync()
-    assert {Path(each.name).name for each in places.memory.projects() if each.private} == {"blog", "shop"}
-    assert not places.found(None, "Heron", all_projects=True)
+    for memory in (places.memory, clone, places.memory):
+        memory.sync()
+    assert {Path(project.name).name for project in places.memory.projects() if project.private} == {
+        "blog",
+        "shop",
+    }
+    assert not places.search(None, "Heron", all_projects=True)
 
 
 def test_a_promoted_claim_goes_everywhere_without_its_evidence(places):
@@ -186,9 +205,9 @@ def test_a_promoted_claim_goes_everywhere_without_its_evidence(places):
     claim = places.claim("linter")
     assert places.run("promote", claim.id, cwd=places.blog).returncode == 0
     agent = places.memory.within(places.blog)
-    assert "linter" in places.start(places.blog) and places.found(places.blog, "linter")
-    given = repr((agent.search("linter"), agent.why(claim.id), agent.context("linter")))
-    assert "Osprey" not in given and "s2" not in given.replace(claim.id, "") and "acme" not in given
+    assert "linter" in places.start(places.blog) and places.search(places.blog, "linter")
+    output = repr((agent.search("linter"), agent.why(claim.id), agent.context("linter")))
+    assert "Osprey" not in output and "s2" not in output.replace(claim.id, "") and "acme" not in output
     assert not places.memory.promote(claim.id, undo=True).promoted
     assert "linter" not in places.start(places.blog) and "linter" in places.start(places.acme)
     assert places.memory.lint().ok
@@ -197,12 +216,12 @@ def test_a_promoted_claim_goes_everywhere_without_its_evidence(places):
 def test_a_way_of_working_said_in_two_open_projects_goes_everywhere(places):
     places.say(places.acme, RULE)
     places.memory.dream()
-    assert not places.found(places.shop, "linter")
+    assert not places.search(places.shop, "linter")
     places.say(places.blog, RULE)
     places.memory.dream()
-    assert places.start(places.shop).count("linter") == 1 and places.found(places.shop, "linter")
+    assert places.start(places.shop).count("linter") == 1 and places.search(places.shop, "linter")
     places.memory.set_private("acme")
-    assert "linter" not in places.start(places.shop) and not places.found(places.shop, "linter")
+    assert "linter" not in places.start(places.shop) and not places.search(places.shop, "linter")
 
 
 def test_the_owners_page_gives_ways_of_working_everywhere_and_the_rest_only_outside(places, home):
@@ -212,7 +231,7 @@ def test_the_owners_page_gives_ways_of_working_everywhere_and_the_rest_only_outs
         assert "Short answers" in places.start(places.blog) and "Mara" not in places.start(places.blog)
         shown = call_tool(places.memory.within(places.blog), "read", {"path": "owner"})
         assert "Short answers" in shown and not any(word in shown for word in ("Family", "Mara", "peanuts"))
-        assert places.found(home, "Mara") and not places.found(places.blog, "Mara")
+        assert places.search(home, "Mara") and not places.search(places.blog, "Mara")
         places.memory.remember("Something else.")
 
 
@@ -256,7 +275,7 @@ def test_the_gate_refuses_a_claim_that_joins_two_projects_or_changes_a_shared_on
     line = "- The Heron merger uses Hugo. [cite:1] [cite:2]"
     staged.write("notes/tools/2026.md", f"---\ntitle: Tools\n---\n\n{line}\n\n{cites}")
     edit(staged.folder / shared.files[0], "Lint first.", "Lint Hugo first.")
-    refused = {each.file for each in staged.check().findings if each.code == "crosses-projects"}
+    refused = {finding.file for finding in staged.check().findings if finding.code == "crosses-projects"}
     assert {"notes/tools/2026.md", shared.files[0]} <= refused
 
 
@@ -302,14 +321,14 @@ def test_a_broken_constraint_names_no_fact_that_the_writer_is_not_given(places, 
     agent, staged = places.memory.within(places.blog), Staged(places.memory)
     line = '- The blog uses Hugo. [cite:s2#t1 "The blog uses Hugo"] <!-- uses(hugo) -->'
     staged.write("notes/tools/2026.md", f"---\ntitle: Tools\n---\n\n{line}\n")
-    told = [each for each in staged.check().findings if each.code == "constraint"]
-    assert [each.file for each in told] == ["notes/tools/2026.md"]
+    messages = [finding for finding in staged.check().findings if finding.code == "constraint"]
+    assert [finding.file for finding in messages] == ["notes/tools/2026.md"]
     with pytest.raises(RefusedError) as refusal:
         agent.remember("It uses Hugo.", facts=["uses(hugo)"], agent="helper")
-    told += refusal.value.findings
-    told.append(call_tool(agent, "set_rules", {"name": "mine", "text": ":- bans(X)."}))
-    assert all("breaks a rule" in str(each) for each in told)
-    assert "zorblax" not in str(told).lower() and hidden.id not in str(told)
+    messages += refusal.value.findings
+    messages.append(call_tool(agent, "set_rules", {"name": "mine", "text": ":- bans(X)."}))
+    assert all("breaks a rule" in str(finding) for finding in messages)
+    assert "zorblax" not in str(messages).lower() and hidden.id not in str(messages)
     with pytest.raises(RefusedError, match="zorblax"):
         places.memory.within(places.acme).remember("It uses Hugo.", facts=["uses(hugo)"], agent="helper")
 
