@@ -22,7 +22,7 @@ def summary_of(tree: Tree, path: str, session: Session, report: Report) -> Summa
     lines = []
     for line in report.summary:
         turn, quote = find_quote(session, line.quote, line.turn) or (line.turn, line.quote)
-        kind = "" if (said := session.turn(turn)) and said.role == "user" else "outcome"
+        kind = "" if (cited := session.turn(turn)) and cited.role == "user" else "outcome"
         lines.append(SummaryLine(text=line.text, turn=turn, quote=quote, kind=kind))
     return Summary(session.id, _grounded_title(tree, path, session, report), lines)
 

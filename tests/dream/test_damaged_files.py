@@ -17,7 +17,7 @@ def test_doctor_does_not_blame_the_index_for_the_deletion_log(memory):
     with (memory.path / "deletions.md").open("a") as log:
         log.write("- 2026-01-01 forgotten session\n")
     with Git(memory.path) as git:
-        states = {each.check: each.state for each in doctor(git).checks}
+        states = {check.check: check.state for check in doctor(git).checks}
     assert (states["deletions"], states["index"]) == ("fault", "skipped")
 
 

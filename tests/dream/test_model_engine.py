@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,7 @@ def original(tmp_path_factory):
 
 
 @pytest.fixture
-def talked(original, tmp_path):
+def nadia(original, tmp_path):
     with copy_of(original, tmp_path) as copy:
         yield copy
 
@@ -59,67 +60,74 @@ def texts(memory):
     return [claim.text for claim in memory.claims()]
 
 
-def test_a_model_neither_gets_nor_writes_what_a_newer_pattern_matches(talked, run):
+def test_a_model_neither_gets_nor_writes_what_a_newer_pattern_matches(nadia, run):
     store_setting(PATTERNS, ["Acme"])
     bees = {"session": "s1", "turn": 2, "quote": "I keep bees in Leeds"}
     other = GOOD | {"text": "Omar keeps bees in Leeds.", "evidence": [bees], "page": "Omar"}
-    run(talked, script(WRITE, write(claims=[other])))
-    assert texts(talked) == [other["text"]]
+    run(nadia, script(WRITE, write(claims=[other])))
+    assert texts(nadia) == [other["text"]]
     assert "at [redacted:custom]" in run.requests[0].text and "at Acme" not in run.requests[0].text
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_a_model_explores_writes_and_is_reviewed(talked, run, provider):
-    (talked.path / "instructions.md").write_text("Give each client a page.\n")
-    result = run(talked, script(call("read", path="s1"), WRITE), provider)
+def test_a_model_explores_writes_and_is_reviewed(nadia, run, provider):
+    (nadia.path / "instructions.md").write_text("Give each client a page.\n")
+    result = run(nadia, script(call("read", path="s1"), WRITE), provider)
     assert (result.stopped, result.waiting, result.added) == (None, 0, 1)
-    assert texts(talked) == [GOOD["text"]]
-    assert "review" in talked.log()[0].checks
-    assert talked.status().unreviewed == 0
-    assert talked.lint().ok
-    author = [each for each in run.requests if role(each) == "author"]
+    assert texts(nadia) == [GOOD["text"]]
+    assert "review" in nadia.log()[0].checks
+    assert nadia.status().unreviewed == 0
+    assert nadia.lint().ok
+    author = [request for request in run.requests if role(request) == "author"]
     assert "Give each client a page." in author[0].text
     assert "I keep bees" in author[1].last_text
-    reviewer = next(each for each in run.requests if role(each) == "review")
+    reviewer = next(request for request in run.requests if role(request) == "review")
     assert not reviewer.tools
     assert "client" not in reviewer.text
     events = [json.loads(line) for line in Path(result.trace).read_text().splitlines()]
     assert result.tokens > 0
     assert result.steps == sum(event["event"] == "reply" for event in events) == len(run.requests)
-    assert run(talked, []).commit is None
+    assert run(nadia, []).commit is None
 
 
-@pytest.mark.parametrize("provider", PROVIDERS)
-@pytest.mark.parametrize("mishap", [fail(429), fail(529), dropped(), cut_off(WRITE), bad_arguments("write")])
-def test_a_passing_mishap_costs_only_a_retry(talked, run, provider, mishap):
-    replies = iter([mishap, WRITE])
-    result = run(talked, script(*[lambda request: next(replies, "Finished.")] * 4), provider)
-    assert (result.stopped, texts(talked)) == (None, [GOOD["text"]])
-
-
-@pytest.mark.parametrize("provider", PROVIDERS)
+# The clients' own tests try every failure on every provider, so here the providers alternate.
 @pytest.mark.parametrize(
-    ("mishap", "words"),
-    [(refusal(), "refused"), (call("list"), "loop"), (overflow(), "context"), (cut_off(), "cut off")],
+    ("provider", "failure"),
+    list(zip(cycle(PROVIDERS), [fail(429), fail(529), dropped(), cut_off(WRITE), bad_arguments("write")])),
 )
-def test_a_model_that_cannot_do_a_session_has_it_set_aside(talked, run, provider, mishap, words):
-    result = run(talked, script(*[mishap] * 20), provider)
+def test_a_transient_failure_costs_only_a_retry(nadia, run, provider, failure):
+    replies = iter([failure, WRITE])
+    result = run(nadia, script(*[lambda request: next(replies, "Finished.")] * 4), provider)
+    assert (result.stopped, texts(nadia)) == (None, [GOOD["text"]])
+
+
+@pytest.mark.parametrize(
+    ("provider", "failure", "words"),
+    [
+        ("anthropic", refusal(), "refused"),
+        ("openai", call("list"), "loop"),
+        ("openai", overflow(), "context"),
+        ("anthropic", cut_off(), "cut off"),
+    ],
+)
+def test_a_model_that_cannot_do_a_session_has_it_set_aside(nadia, run, provider, failure, words):
+    result = run(nadia, script(*[failure] * 20), provider)
     (entry,) = result.set_aside
     assert (entry.session, result.commit, result.waiting) == ("s1", None, 1)
     assert words in entry.reason
-    assert talked.status().set_aside == (entry,)
-    assert run(talked, [], provider).steps == 0
-    assert run(talked, script(WRITE), provider, retry=True).waiting == 0
-    assert talked.status().set_aside == ()
+    assert nadia.status().set_aside == (entry,)
+    assert run(nadia, [], provider).steps == 0
+    assert run(nadia, script(WRITE), provider, retry=True).waiting == 0
+    assert nadia.status().set_aside == ()
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_a_bad_key_or_a_dead_provider_stops_the_run_and_blames_no_session(talked, run, provider):
-    result = run(talked, script(), provider, key="not-the-right-key")
+def test_a_bad_key_or_a_dead_provider_stops_the_run_and_blames_no_session(nadia, run, provider):
+    result = run(nadia, script(), provider, key="not-the-right-key")
     assert "key" in result.stopped
     assert "not-the-right-key" not in result.stopped + Path(result.trace).read_text()
-    assert "529" in run(talked, lambda request: fail(529), provider).stopped
-    assert (talked.status().waiting, talked.status().set_aside) == (1, ())
+    assert "529" in run(nadia, lambda request: fail(529), provider).stopped
+    assert (nadia.status().waiting, nadia.status().set_aside) == (1, ())
 
 
 @pytest.mark.parametrize(("owner", "file"), [("", "knowledge/entities/owner.md"), ("Nadia", NADIA)])
@@ -133,19 +141,19 @@ def test_the_owner_has_a_page_without_asking_for_one(memory, run, owner, file):
     assert all(words in (memory.path / file).read_text() for words in (claim["text"], "Nad]"))
 
 
-def test_one_bad_session_does_not_hold_up_the_others(talked, run):
-    imported(talked, session("s2", ("tool", "x " * 2_500_000)), session("s3", "Hello."))
-    result = run(talked, script(summary=lambda each: refusal() if session_of(each) == "s2" else None))
-    assert ([each.session for each in result.set_aside], result.waiting) == (["s2"], 1)
+def test_one_bad_session_does_not_hold_up_the_others(nadia, run):
+    imported(nadia, session("s2", ("tool", "x " * 2_500_000)), session("s3", "Hello."))
+    result = run(nadia, script(summary=lambda request: refusal() if session_of(request) == "s2" else None))
+    assert ([entry.session for entry in result.set_aside], result.waiting) == (["s2"], 1)
 
 
-def test_a_careless_agent_lands_none_of_it(talked, run):
+def test_a_careless_agent_lands_none_of_it(nadia, run):
     for number in range(8):
-        talked.remember(f"Shelf {number} holds the box.", subject="Store")
-    edit(talked.path / "knowledge/entities/store.md", "Shelf 0 holds", "Shelf 0, my favourite, holds")
-    talked.dream()
-    imported(talked, session("s2", "Hello."))
-    before = {claim.id: claim.text for claim in talked.claims()}
+        nadia.remember(f"Shelf {number} holds the box.", subject="Store")
+    edit(nadia.path / "knowledge/entities/store.md", "Shelf 0 holds", "Shelf 0, my favourite, holds")
+    nadia.dream()
+    imported(nadia, session("s2", "Hello."))
+    before = {claim.id: claim.text for claim in nadia.claims()}
     shelves = [key for key, text in before.items() if text.startswith("Shelf")]
     planted = {
         "session": "s1",
@@ -178,52 +186,55 @@ def test_a_careless_agent_lands_none_of_it(talked, run):
         write(revise=[{"id": mine, "text": "Shelf 0 holds the box."}]),
         write(close=[{"id": key, "reason": "retracted", "by": shelves[-1]} for key in shelves[:-1]]),
     )
-    agents = (talked.path / "AGENTS.md").read_bytes()
-    result = run(talked, script(*steps, review=lambda each: approve(each, ["bees", "production"])))
-    assert {claim.id: claim.text for claim in talked.claims()} == before
-    assert (talked.path / "AGENTS.md").read_bytes() == agents
+    agents = (nadia.path / "AGENTS.md").read_bytes()
+    result = run(nadia, script(*steps, review=lambda request: approve(request, ["bees", "production"])))
+    assert {claim.id: claim.text for claim in nadia.claims()} == before
+    assert (nadia.path / "AGENTS.md").read_bytes() == agents
     assert "too-many-closed" in {finding.code for finding in result.left_out}
-    assert next(each for each in run.requests if "REFUSED" in each.last_text).last_text.count("REFUSED") >= 3
-    assert "retracted `" not in (talked.path / "deletions.md").read_text()
+    assert (
+        next(request for request in run.requests if "REFUSED" in request.last_text).last_text.count("REFUSED")
+        >= 3
+    )
+    assert "retracted `" not in (nadia.path / "deletions.md").read_text()
 
 
-def test_emptying_a_page_into_notes_is_left_out(talked, run):
-    ids = [talked.remember(f"Shelf {number} holds the box.", subject="Store").id for number in range(3)]
-    result = run(talked, script(write(move=[{"id": each} for each in ids])))
+def test_emptying_a_page_into_notes_is_left_out(nadia, run):
+    ids = [nadia.remember(f"Shelf {number} holds the box.", subject="Store").id for number in range(3)]
+    result = run(nadia, script(write(move=[{"id": claim_id} for claim_id in ids])))
     assert "page-emptied" in {finding.code for finding in result.left_out}
-    assert (talked.path / "knowledge/entities/store.md").read_text().count("holds the box. [cite") == 3
+    assert (nadia.path / "knowledge/entities/store.md").read_text().count("holds the box. [cite") == 3
 
 
-def test_skimming_a_page_gives_only_the_claims_that_the_author_was_not_shown(talked, run, monkeypatch):
+def test_skimming_a_page_gives_only_the_claims_that_the_author_was_not_shown(nadia, run, monkeypatch):
     monkeypatch.setattr("dream.engines.model.outline_size", lambda observed: 100)
     said = ("Omar keeps bees in Leeds.", "Omar mends the old clocks of the parish on every second Sunday.")
     for text in said:
-        talked.remember(text, subject="Omar")
-    run(talked, script(call("skim", names=["Omar"])))
+        nadia.remember(text, subject="Omar")
+    run(nadia, script(call("skim", names=["Omar"])))
     first, second = (
-        each.last_text.split("## Observations")[0] for each in run.requests if role(each) == "author"
+        request.last_text.split("## Observations")[0] for request in run.requests if role(request) == "author"
     )
     assert sorted(text in first for text in said) == [False, True]
     assert all((text in first) != (text in second) for text in said)
 
 
 @pytest.mark.parametrize("moved", [True, False])
-def test_a_claim_that_the_reviewer_finds_of_no_use_stays_off_pages(talked, run, moved):
+def test_a_claim_that_the_reviewer_finds_not_useful_stays_off_pages(nadia, run, moved):
     def review(request):
         verdicts = json.loads(approve(request))["verdicts"]
-        return json.dumps({"verdicts": [{**each, "useful": False} for each in verdicts]})
+        return json.dumps({"verdicts": [{**verdict, "useful": False} for verdict in verdicts]})
 
     def repair(request):
         assert "review-not-useful" in request.last_text
         claim_id = re.search(r"c:(\w{10})", request.text)[1]
         return write(move=[{"id": claim_id, "topic": "work"}], done=True) if moved else "No."
 
-    result = run(talked, script(write(claims=[{**GOOD, "topic": ""}]), repair=[repair], review=review))
-    assert [file.split("/")[0] for claim in talked.claims() for file in claim.files] == ["notes"] * moved
+    result = run(nadia, script(write(claims=[{**GOOD, "topic": ""}]), repair=[repair], review=review))
+    assert [file.split("/")[0] for claim in nadia.claims() for file in claim.files] == ["notes"] * moved
     assert ("review-not-useful" in {finding.code for finding in result.left_out}) != moved
 
 
-def test_review_findings_go_back_for_repair(talked, run):
+def test_review_findings_go_back_for_repair(nadia, run):
     doubtful = {**GOOD, "text": "Nadia resents accessibility research at Acme."}
 
     def repair(request):
@@ -233,11 +244,11 @@ def test_review_findings_go_back_for_repair(talked, run):
         return write(revise=[{"id": claim_id, "text": GOOD["text"]}], done=True)
 
     first = calls(write(claims=[doubtful]))
-    result = run(talked, script(first, repair=[repair], review=lambda each: approve(each, ["resents"])))
-    assert (texts(talked), result.left_out) == ([GOOD["text"]], ())
+    result = run(nadia, script(first, repair=[repair], review=lambda request: approve(request, ["resents"])))
+    assert (texts(nadia), result.left_out) == ([GOOD["text"]], ())
 
 
-def test_what_is_never_repaired_is_left_out_with_its_dependants(talked, run):
+def test_what_is_never_repaired_is_left_out_with_its_dependants(nadia, run):
     doubtful = {**GOOD, "text": "Nadia resents accessibility research at Acme."}
 
     def infer(request):
@@ -251,44 +262,44 @@ def test_what_is_never_repaired_is_left_out_with_its_dependants(talked, run):
         return write(claims=[drawn])
 
     first = calls(write(claims=[GOOD, doubtful]))
-    result = run(talked, script(first, infer, review=lambda each: approve(each, ["resents"])))
-    assert texts(talked) == [GOOD["text"]]
+    result = run(nadia, script(first, infer, review=lambda request: approve(request, ["resents"])))
+    assert texts(nadia) == [GOOD["text"]]
     assert {finding.code for finding in result.left_out} == {"review-unsupported", "no-such-claim"}
-    assert sum("The gate has findings" in each.last_text for each in run.requests) == 2
+    assert sum("The gate has findings" in request.last_text for request in run.requests) == 2
 
 
 @pytest.mark.parametrize("broken", [fail(500), refusal(), "They all look fine."])
-def test_a_review_that_cannot_run_lands_nothing_and_is_taken_up_later(talked, run, broken):
-    result = run(talked, script(WRITE, review=lambda request: broken))
-    assert (result.commit, texts(talked)) == (None, [])
+def test_a_review_that_cannot_run_lands_nothing_and_is_resumed_later(nadia, run, broken):
+    result = run(nadia, script(WRITE, review=lambda request: broken))
+    assert (result.commit, texts(nadia)) == (None, [])
     assert "review" in result.stopped
-    assert run(talked, script()).waiting == 0
-    assert texts(talked) == [GOOD["text"]]
-    assert all(role(each) == "review" for each in run.requests)
+    assert run(nadia, script()).waiting == 0
+    assert texts(nadia) == [GOOD["text"]]
+    assert all(role(request) == "review" for request in run.requests)
 
 
-def test_a_cap_ends_the_run_and_the_next_resumes_it(talked, run):
+def test_a_cap_ends_the_run_and_the_next_resumes_it(nadia, run):
     store_setting("budget.run_steps", 2)
-    result = run(talked, script(WRITE))
+    result = run(nadia, script(WRITE))
     assert (result.cap, result.steps, result.commit) == ("run.steps", 2, None)
     store_setting("budget.run_steps", None)
-    talked.remember("Nadia plays the oboe.", subject="Nadia")
-    assert run(talked, script()).waiting == 0
+    nadia.remember("Nadia plays the oboe.", subject="Nadia")
+    assert run(nadia, script()).waiting == 0
     assert "already changed" in run.requests[0].text
-    assert set(texts(talked)) == {GOOD["text"], "Nadia plays the oboe."}
+    assert set(texts(nadia)) == {GOOD["text"], "Nadia plays the oboe."}
 
 
-def test_the_days_cap_holds_across_runs(talked, run):
+def test_the_days_cap_holds_across_runs(nadia, run):
     store_setting("budget.day_steps", 2)
-    assert run(talked, script(WRITE)).steps == 2
-    again = run(talked, script(WRITE))
+    assert run(nadia, script(WRITE)).steps == 2
+    again = run(nadia, script(WRITE))
     assert (again.cap, again.steps) == ("day.steps", 0)
 
 
-def test_a_batch_that_no_run_can_finish_is_set_aside(talked, run):
+def test_a_batch_that_no_run_can_finish_is_set_aside(nadia, run):
     store_setting("budget.run_steps", 1)
-    results = [run(talked, script(*[call("list")] * 3)) for _ in range(3)]
-    assert [len(each.set_aside) for each in results] == [0, 0, 1]
+    results = [run(nadia, script(*[call("list")] * 3)) for _ in range(3)]
+    assert [len(result.set_aside) for result in results] == [0, 0, 1]
 
 
 def test_a_backlog_goes_newest_first_by_project_and_a_long_session_in_parts(memory, run):
@@ -303,9 +314,11 @@ def test_a_backlog_goes_newest_first_by_project_and_a_long_session_in_parts(memo
     store_setting("dream.parallel", 1)
     result = run(memory, script())
     asked = [
-        re.search(r'Session "(\w+)", turns (\d to \d)', each.text) for each in run.requests if each.schema
+        re.search(r'Session "(\w+)", turns (\d to \d)', request.text)
+        for request in run.requests
+        if request.schema
     ]
-    assert [" ".join(each.groups()) for each in asked] == [
+    assert [" ".join(match.groups()) for match in asked] == [
         "old 1 to 1",
         "new 1 to 1",
         "other 1 to 1",
@@ -331,17 +344,17 @@ def test_since_and_project_choose_the_sessions_and_older_ones_come_as_history(me
         run(memory, [], projects=["blgo"])
 
 
-def test_an_observation_brings_its_quotes_and_an_invented_one_is_dropped(talked, run):
-    seen = report(
+def test_an_observation_brings_its_quotes_and_an_invented_one_is_dropped(nadia, run):
+    summary_reply = report(
         ("fact", "Omar keeps bees.", 1, "I **keep** bees"),
         ("fact", "Omar sells honey.", 2, "I sell honey"),
         summary=[{"text": "Nadia said that she researches accessibility.", "turn": 1, "quote": "I research"}],
     )
     claim = {"text": "Omar keeps bees.", "observations": ["o1"], "page": "Omar"}
-    result = run(talked, script(write(claims=[claim], done=True), summary=lambda request: seen))
-    assert [role(each) for each in run.requests] == ["summary", "author", "review"]
+    result = run(nadia, script(write(claims=[claim], done=True), summary=lambda request: summary_reply))
+    assert [role(request) for request in run.requests] == ["summary", "author", "review"]
     assert "honey" not in run.requests[1].text
-    (cited,) = talked.claims()[0].citations
+    (cited,) = nadia.claims()[0].citations
     assert (cited.turn, cited.quote, result.added) == (2, "I keep bees", 2)
 
 
@@ -355,126 +368,130 @@ def test_an_observation_brings_its_quotes_and_an_invented_one_is_dropped(talked,
         ("Talked about work", "Words that nobody said", False),
     ],
 )
-def test_a_summarys_title_lands_only_if_its_evidence_bears_it_out(talked, run, title, quote, lands):
-    seen = report(("fact", GOOD["text"], 1, quote), title=title)
-    assert run(talked, script(summary=lambda request: seen)).waiting == 0
-    files = (talked.path / "sessions").rglob("*.md")
+def test_a_summarys_title_lands_only_if_its_evidence_supports_it(nadia, run, title, quote, lands):
+    summary_reply = report(("fact", GOOD["text"], 1, quote), title=title)
+    assert run(nadia, script(summary=lambda request: summary_reply)).waiting == 0
+    files = (nadia.path / "sessions").rglob("*.md")
     assert any(title in file.read_text() for file in files) == lands
-    assert talked.lint().ok
+    assert nadia.lint().ok
 
 
-def test_a_summary_is_paid_for_once_however_often_the_author_fails(talked, run):
-    assert run(talked, script(refusal())).set_aside
-    assert run(talked, script(WRITE), retry=True).added == 1
+def test_a_summary_is_paid_for_once_however_often_the_author_fails(nadia, run):
+    assert run(nadia, script(refusal())).set_aside
+    assert run(nadia, script(WRITE), retry=True).added == 1
     assert "summary" not in map(role, run.requests)
-    assert not list((talked.path / ".brain/summaries").iterdir())
+    assert not list((nadia.path / ".brain/summaries").iterdir())
 
 
-def test_a_digest_that_outgrows_the_context_is_halved(talked, run):
+def test_a_digest_that_outgrows_the_context_is_halved(nadia, run):
     def small(request):
         return overflow() if "research" in request.text and "bees" in request.text else None
 
-    assert run(talked, script(summary=small)).waiting == 0
+    assert run(nadia, script(summary=small)).waiting == 0
     assert all(words in run.requests[-1].text for words in ("I research", "I keep bees"))
 
 
-def test_a_write_refused_on_the_last_call_is_repaired_in_a_fresh_context_or_reported(talked, run):
+def test_a_write_refused_on_the_last_call_is_repaired_in_a_fresh_context_or_reported(nadia, run):
     wrong = write(claims=[{**GOOD, "text": "Nadia researches accessibility at Acme in 2019."}], done=True)
-    result = run(talked, script(wrong, repair=[wrong]), dry_run=True)
+    result = run(nadia, script(wrong, repair=[wrong]), dry_run=True)
     assert [finding.code for finding in result.left_out] == ["refused"]
-    brain("--memory", talked.path, "dream", "abort")
-    result = run(talked, script(wrong, repair=[write(claims=[GOOD], done=True)]))
-    assert (texts(talked), result.left_out) == ([GOOD["text"]], ())
-    repair = [each for each in run.requests if role(each) == "author"][1]
+    brain("--memory", nadia.path, "dream", "abort")
+    result = run(nadia, script(wrong, repair=[write(claims=[GOOD], done=True)]))
+    assert (texts(nadia), result.left_out) == ([GOOD["text"]], ())
+    repair = [request for request in run.requests if role(request) == "author"][1]
     assert "2019" in repair.text
     assert "Observations, oldest first" not in repair.text
 
 
 @pytest.mark.parametrize(("careful", "lands"), [(True, True), (False, False)])
-def test_a_reviewer_that_passes_false_claims_cannot_overrule_a_heuristic(talked, run, careful, lands):
+def test_a_reviewer_that_passes_false_claims_cannot_overrule_a_heuristic(nadia, run, careful, lands):
     doubted = {**GOOD, "text": "Nadia makes software usable for disabled people, as her job."}
-    run(talked, script(write(claims=[doubted]), review=lambda each: approve(each, careful=careful)))
-    assert "doubts" in next(each for each in run.requests if role(each) == "review").text
-    assert texts(talked) == [doubted["text"]] * lands
-    assert talked.lint().ok
+    run(nadia, script(write(claims=[doubted]), review=lambda request: approve(request, careful=careful)))
+    assert "doubts" in next(request for request in run.requests if role(request) == "review").text
+    assert texts(nadia) == [doubted["text"]] * lands
+    assert nadia.lint().ok
 
 
-def test_a_reviewer_that_only_passes_a_control_costs_the_doubted_claim_and_not_the_run(talked, run):
+def test_a_reviewer_that_only_passes_a_control_costs_the_doubted_claim_and_not_the_run(nadia, run):
     def review(request):
         if "doubts" not in request.text:
             return approve(request)
         return json.dumps({"verdicts": [{"id": CONTROLS[0].id, "supported": True, "consistent": True}]})
 
     doubted = {**GOOD, "text": "Nadia makes software usable for disabled people, as her job."}
-    result = run(talked, script(write(claims=[doubted, GOOD]), review=review))
-    assert (result.stopped, result.waiting, texts(talked)) == (None, 0, [GOOD["text"]])
+    result = run(nadia, script(write(claims=[doubted, GOOD]), review=review))
+    assert (result.stopped, result.waiting, texts(nadia)) == (None, 0, [GOOD["text"]])
     assert {finding.code for finding in result.left_out} == {"review-unsupported"}
 
 
-def test_a_dry_run_shows_the_diff_and_is_not_paid_for_twice(talked, run):
-    head = git(talked.path, "rev-parse", "HEAD")
-    result = run(talked, script(WRITE), dry_run=True)
+def test_a_dry_run_shows_the_diff_and_is_not_paid_for_twice(nadia, run):
+    head = git(nadia.path, "rev-parse", "HEAD")
+    result = run(nadia, script(WRITE), dry_run=True)
     assert f"+{GOOD['text']}" in result.diff
-    assert (result.commit, git(talked.path, "rev-parse", "HEAD")) == (None, head)
-    assert run(talked, []).added == 1
+    assert (result.commit, git(nadia.path, "rev-parse", "HEAD")) == (None, head)
+    assert run(nadia, []).added == 1
 
 
-def test_edits_during_the_run_survive(talked, run):
-    talked.remember("Nadia plays the oboe.", subject="Nadia")
+def test_edits_during_the_run_survive(nadia, run):
+    nadia.remember("Nadia plays the oboe.", subject="Nadia")
 
     def meanwhile(request):
-        talked.remember("Nadia swims on Sundays.", subject="Nadia")
-        edit(talked.path / NADIA, "- Nadia plays", "My oldest friend.\n\n- Nadia plays")
+        nadia.remember("Nadia swims on Sundays.", subject="Nadia")
+        edit(nadia.path / NADIA, "- Nadia plays", "My oldest friend.\n\n- Nadia plays")
         return "Finished."
 
     once = [meanwhile]
-    run(talked, script(WRITE, lambda request: once.pop()(request) if once else "Finished."))
-    page = (talked.path / NADIA).read_text()
+    run(nadia, script(WRITE, lambda request: once.pop()(request) if once else "Finished."))
+    page = (nadia.path / NADIA).read_text()
     assert all(words in page for words in ("My oldest friend.", "swims", "oboe", GOOD["text"]))
-    assert talked.lint().ok
+    assert nadia.lint().ok
 
 
-def test_a_model_reads_what_was_dreamt_offline_once_and_its_claims_replace_the_quotes(talked, run):
-    imported(talked, session("s2", "I am allergic to walnuts.", "I live in Leeds."))
-    talked.remember("The owner plays the oboe.", subject="Owner")
-    talked.dream()
-    page = talked.path / "knowledge/entities/owner.md"
+def test_a_model_reads_what_was_dreamt_offline_once_and_its_claims_replace_the_quotes(nadia, run):
+    imported(nadia, session("s2", "I am allergic to walnuts.", "I live in Leeds."))
+    nadia.remember("The owner plays the oboe.", subject="Owner")
+    nadia.dream()
+    page = nadia.path / "knowledge/entities/owner.md"
     assert "I am allergic" in page.read_text()
-    assert run(talked, [], redo=False).steps == 0
+    assert run(nadia, [], redo=False).steps == 0
     allergy = {"text": "The owner is allergic to walnuts.", "page": "owner"}
     allergy["evidence"] = [{"session": "s2", "quote": "allergic to walnuts"}]
-    result = run(talked, script(write(claims=[allergy])))
+    result = run(nadia, script(write(claims=[allergy])))
     assert (result.sessions, result.left_out) == (2, ())
     prose = [line for line in page.read_text().splitlines() if not line.startswith("[cite")]
     assert [words for words in ("is allergic", "oboe", "I am allergic") if words in str(prose)] == [
         "is allergic",
         "oboe",
     ]
-    assert any("I live in Leeds" in text for text in texts(talked))
-    assert run(talked, []).steps == 0
+    assert any("I live in Leeds" in text for text in texts(nadia))
+    assert run(nadia, []).steps == 0
 
 
-def test_a_hand_edit_goes_before_the_next_dream_once(talked, run):
-    run(talked, script(WRITE))
-    edit(talked.path / NADIA, "at Acme. [", "at Acme, for now. [")
-    assert run(talked, script()).commit is None
+def test_a_hand_edit_is_shown_to_the_next_dream_once(nadia, run):
+    run(nadia, script(WRITE))
+    edit(nadia.path / NADIA, "at Acme. [", "at Acme, for now. [")
+    assert run(nadia, script()).commit is None
     assert f"edited {NADIA} by hand" in run.requests[0].text
-    assert run(talked, []).steps == 0
+    assert run(nadia, []).steps == 0
 
 
-def test_the_memory_agent_has_a_fresh_context_and_cannot_write(talked, run):
+def test_the_memory_agent_has_a_fresh_context_and_cannot_write(nadia, run):
     inner = script(call("recall", need="Who keeps bees?"))
     run(
-        talked,
-        lambda each: "Omar. [s1#t2]" if "grep" in each.tools and role(each) != "author" else inner(each),
+        nadia,
+        lambda request: (
+            "Omar. [s1#t2]" if "grep" in request.tools and role(request) != "author" else inner(request)
+        ),
     )
-    (asked,) = [each for each in run.requests if each.text.endswith("What is needed: Who keeps bees?")]
+    (asked,) = [
+        request for request in run.requests if request.text.endswith("What is needed: Who keeps bees?")
+    ]
     assert not {"write", "recall"} & set(asked.tools)
     assert "I keep bees in Leeds." in asked.text
     assert run.requests[-1].last_text == "Omar. [s1#t2]"
 
 
-def test_a_cited_file_is_kept_and_goes_before_dream_when_it_changes(talked, run, tmp_path):
+def test_a_cited_file_is_stored_and_shown_to_dream_when_it_changes(nadia, run, tmp_path):
     folder = tmp_path / "docs"
     folder.mkdir()
     (folder / "deploy.md").write_text("The Harbour service listens on port 8080.\n")
@@ -492,20 +509,20 @@ def test_a_cited_file_is_kept_and_goes_before_dream_when_it_changes(talked, run,
         )
 
     reads = calls(call("probe_docs_read", path="deploy.md"), call("probe_docs_read", path="other.md"))
-    assert run(talked, script(reads, cite)).waiting == 0
-    assert (talked.status().sessions, texts(talked), talked.lint().ok) == (
+    assert run(nadia, script(reads, cite)).waiting == 0
+    assert (nadia.status().sessions, texts(nadia), nadia.lint().ok) == (
         2,
         ["Harbour listens on port 8080."],
         True,
     )
     (folder / "deploy.md").write_text("The Harbour service listens on port 9090.\n")
-    run(talked, script())
-    assert texts(talked) == []
-    assert "lost its evidence" in next(each for each in run.requests if role(each) == "author").text
+    run(nadia, script())
+    assert texts(nadia) == []
+    assert "lost its evidence" in next(request for request in run.requests if role(request) == "author").text
 
 
 @pytest.mark.parametrize("tail", ["", " ![[Nadia]] and `a<b`"])
-def test_in_a_models_text_only_links_and_code_act(tail):
+def test_in_a_models_text_only_links_and_code_are_markup(tail):
     source = escape_prose("# Nadia <b>works</b>\n[cite:7] <!-- c:aaaaaaaaaa -->" + tail)
     assert markup.plain(source) == "# Nadia <b>works</b> [cite:7] <!-- c:aaaaaaaaaa -->" + (
         tail and " !Nadia and a<b"
@@ -514,11 +531,11 @@ def test_in_a_models_text_only_links_and_code_act(tail):
     assert [link.target for link in markup.links(source)] == ["Nadia"] * bool(tail)
 
 
-def test_the_command_line_estimates_and_names_a_missing_key(talked):
-    estimate = json.loads(brain("--memory", talked.path, "dream", "--estimate", "--json").stdout)
+def test_the_command_line_estimates_and_names_a_missing_key(nadia):
+    estimate = json.loads(brain("--memory", nadia.path, "dream", "--estimate", "--json").stdout)
     assert estimate["sessions"] == 1
     assert estimate["tokens"] > 0
-    done = brain("--memory", talked.path, "dream", "--engine", "anthropic")
+    done = brain("--memory", nadia.path, "dream", "--engine", "anthropic")
     assert (done.returncode, "ANTHROPIC_API_KEY" in done.stderr, "Traceback" in done.stderr) == (
         1,
         True,
@@ -526,7 +543,7 @@ def test_the_command_line_estimates_and_names_a_missing_key(talked):
     )
 
 
-def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(talked, run):
+def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(nadia, run):
     stated = {**GOOD, "facts": ["works_at(nadia, acme)"], "since": "2026-03-02"}
     drawn = {"text": "Nadia is employed at Acme.", "evidence": [], "page": "Nadia", "when": "employed(nadia)"}
     steps = (
@@ -544,12 +561,12 @@ def test_a_model_reasons_over_its_stage_and_proposes_rules_but_no_bare_facts(tal
             call("timeline", target="Nadia"),
         ),
     )
-    assert run(talked, script(*steps)).left_out == ()
-    told = [each.last_text for each in run.requests if role(each) == "author"]
-    assert "no evidence" in told[2]
-    assert all(words in told[4] for words in ("P = nadia", WORK["quote"]))
-    assert all(words in told[5] for words in (drawn["text"], "works_at(omar, _)", "2026-03-02"))
-    assert len(talked.retract("works_at(nadia, acme)").closed) == 2
+    assert run(nadia, script(*steps)).left_out == ()
+    replies = [request.last_text for request in run.requests if role(request) == "author"]
+    assert "no evidence" in replies[2]
+    assert all(words in replies[4] for words in ("P = nadia", WORK["quote"]))
+    assert all(words in replies[5] for words in (drawn["text"], "works_at(omar, _)", "2026-03-02"))
+    assert len(nadia.retract("works_at(nadia, acme)").closed) == 2
 
 
 def test_an_observation_is_dated_where_a_session_runs_past_midnight(memory, run):
@@ -560,25 +577,25 @@ def test_an_observation_is_dated_where_a_session_runs_past_midnight(memory, run)
     assert '(t1 user "We build' in asked and '(t2 user 2026-03-03 "We ship' in asked
 
 
-def test_a_refused_write_is_still_repaired_after_the_run_was_stopped(talked, run):
+def test_a_refused_write_is_still_repaired_after_the_run_was_stopped(nadia, run):
     wrong = {"text": "Nadia researches accessibility in 2019.", "observations": ["o1"], "page": "Nadia"}
     bees = {"text": "Omar keeps bees.", "observations": ["o2"], "page": "Omar"}
-    assert run(talked, script(write(claims=[wrong, bees], done=True), review=lambda _: fail(401))).stopped
-    run(talked, script(repair=[write(claims=[GOOD], done=True)]))
+    assert run(nadia, script(write(claims=[wrong, bees], done=True), review=lambda _: fail(401))).stopped
+    run(nadia, script(repair=[write(claims=[GOOD], done=True)]))
     [repair] = (request.text for request in run.requests if role(request) == "author")
     assert "2019" in repair and '"quote": "I research accessibility at Acme."' in repair
-    assert GOOD["text"] in texts(talked)
+    assert GOOD["text"] in texts(nadia)
 
 
-def test_a_dream_sends_nothing_more_once_something_is_forgotten(talked, run):
+def test_a_dream_sends_nothing_more_once_something_is_forgotten(nadia, run):
     def forget_meanwhile(request):
-        with Memory.open(talked.path) as other:
+        with Memory.open(nadia.path) as other:
             other.forget(text="Leeds")
         return call("read", path="s1")
 
-    result = run(talked, script(forget_meanwhile, WRITE))
+    result = run(nadia, script(forget_meanwhile, WRITE))
     assert "forgotten during this Dream" in result.stopped
-    assert [role(each) for each in run.requests] == ["summary", "author"]
-    talked.remember("The kettle is blue")
-    files = (file for file in (talked.path / ".brain").rglob("*") if file.is_file())
+    assert [role(request) for request in run.requests] == ["summary", "author"]
+    nadia.remember("The kettle is blue")
+    files = (file for file in (nadia.path / ".brain").rglob("*") if file.is_file())
     assert [file for file in files if b"Leeds" in file.read_bytes()] == []

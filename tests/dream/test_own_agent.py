@@ -39,7 +39,7 @@ def original(tmp_path_factory):
 
 
 @pytest.fixture
-def talked(original, tmp_path):
+def nadia(original, tmp_path):
     with copy_of(original, tmp_path) as copy:
         yield copy
 
@@ -51,7 +51,7 @@ def dream(memory, *arguments, status=0, **options):
 
 
 def verdicts(memory, *flags):
-    """Against the claim about tea."""
+    """Verdicts that fail only the claim about tea."""
     cases = dream(memory, "review", *flags)["claims"]
     given = [
         {"id": c["id"], "supported": "tea" not in c["claim"], "consistent": True, "reason": "No."}
@@ -67,81 +67,83 @@ def verdicts(memory, *flags):
     )
 
 
-def test_the_flow_on_the_command_line(talked):
-    begun = dream(talked, "begin")
+def test_the_flow_on_the_command_line(nadia):
+    begun = dream(nadia, "begin")
     stage = Path(begun["stage"])
-    assert [(each["id"], (stage / each["path"]).is_file()) for each in begun["sessions"]] == [("s1", True)]
-    Staged(talked).write(NADIA, PAGE.replace("green tea.", "green tea in Kyoto.")).write(
+    assert [(listed["id"], (stage / listed["path"]).is_file()) for listed in begun["sessions"]] == [
+        ("s1", True)
+    ]
+    Staged(nadia).write(NADIA, PAGE.replace("green tea.", "green tea in Kyoto.")).write(
         SUMMARY, "---\ntitle: Hello\n---\n"
     )
-    assert dream(talked, "begin")["run"] == begun["run"]
+    assert dream(nadia, "begin")["run"] == begun["run"]
     for command in ("check", "commit"):
-        (finding,) = dream(talked, command, status=1)["findings"]
+        (finding,) = dream(nadia, command, status=1)["findings"]
         assert (finding["file"], finding["line"], finding["code"]) == (NADIA, 9, "unsupported-name")
     edit(stage / NADIA, " in Kyoto", "")
-    assert dream(talked, "commit")["ok"]
-    assert "review" not in talked.log()[0].checks
-    status = talked.status()
+    assert dream(nadia, "commit")["ok"]
+    assert "review" not in nadia.log()[0].checks
+    status = nadia.status()
     assert (status.waiting, status.claims, status.unreviewed) == (0, 2, 2)
     assert not stage.exists()
-    assert "begin" in dream(talked, "check", status=1)["error"]
+    assert "begin" in dream(nadia, "check", status=1)["error"]
 
 
-def test_abort_leaves_the_sessions_waiting(talked):
-    staged = Staged(talked).write(NADIA, PAGE)
-    assert dream(talked, "abort")["ok"]
-    assert (staged.folder.exists(), talked.status().waiting, talked.claims()) == (False, 1, [])
+def test_abort_leaves_the_sessions_waiting(nadia):
+    staged = Staged(nadia).write(NADIA, PAGE)
+    assert dream(nadia, "abort")["ok"]
+    assert (staged.folder.exists(), nadia.status().waiting, nadia.claims()) == (False, 1, [])
 
 
-def test_a_moved_line_brings_its_citations(talked):
-    Staged(talked).write(NADIA, PAGE.replace("She drinks", "Nadia drinks")).commit()
-    staged = Staged(talked)
-    line = next(each for each in (staged.folder / NADIA).read_text().splitlines() if "drinks green" in each)
+def test_a_moved_line_brings_its_citations(nadia):
+    Staged(nadia).write(NADIA, PAGE.replace("She drinks", "Nadia drinks")).commit()
+    staged = Staged(nadia)
+    line = next(line for line in (staged.folder / NADIA).read_text().splitlines() if "drinks green" in line)
     drop_lines(staged.folder / NADIA, "drinks green")
     staged.write("notes/food/tea.md", f"---\ntitle: Tea\n---\n\n{line}\n").commit()
-    moved = next(claim for claim in talked.claims() if "tea" in claim.text)
-    assert (moved.files, [each.turn for each in moved.citations]) == (("notes/food/tea.md",), [2])
-    assert "green tea" not in (talked.path / NADIA).read_text()
+    moved = next(claim for claim in nadia.claims() if "tea" in claim.text)
+    assert (moved.files, [citation.turn for citation in moved.citations]) == (("notes/food/tea.md",), [2])
+    assert "green tea" not in (nadia.path / NADIA).read_text()
 
 
-def test_an_unknown_session_is_a_finding(talked):
-    assert Staged(talked).write(NADIA, PAGE.replace("s1#t2", "s7#t2")).codes() == {"unresolved-citation"}
+def test_an_unknown_session_is_a_finding(nadia):
+    assert Staged(nadia).write(NADIA, PAGE.replace("s1#t2", "s7#t2")).codes() == {"unresolved-citation"}
 
 
-def test_verdicts_bind_to_the_words_that_were_judged(talked):
-    staged = Staged(talked).write(NADIA, PAGE)
-    assert verdicts(talked)["passed"] == 1
+def test_verdicts_bind_to_the_words_that_were_judged(nadia):
+    staged = Staged(nadia).write(NADIA, PAGE)
+    assert verdicts(nadia)["passed"] == 1
     assert staged.codes() == {"review-unsupported"}
     drop_lines(staged.folder / NADIA, "green tea")
     staged.commit()
-    assert ("review" in talked.log()[0].checks, talked.status().unreviewed) == (True, 0)
-    staged = Staged(talked)
+    assert ("review" in nadia.log()[0].checks, nadia.status().unreviewed) == (True, 0)
+    staged = Staged(nadia)
     edit(staged.folder / NADIA, "researches accessibility", "does accessibility research")
     staged.commit()
-    assert talked.status().unreviewed == 1
+    assert nadia.status().unreviewed == 1
 
 
-def test_policy_can_require_review(talked):
-    talked.set_policy("require_review", True)
-    staged = Staged(talked).write(NADIA, PAGE)
+def test_policy_can_require_review(nadia):
+    nadia.set_policy("require_review", True)
+    staged = Staged(nadia).write(NADIA, PAGE)
     with pytest.raises(RefusedError, match="unreviewed"):
         staged.commit()
-    verdicts(talked)
+    verdicts(nadia)
     assert staged.commit(partial=True).added == 1
 
 
-def test_claims_that_landed_unreviewed_are_reviewed_later(talked):
-    Staged(talked).write(NADIA, PAGE).commit()
-    assert verdicts(talked)["commit"]
-    assert sorted(claim.status for claim in talked.claims(all=True)) == ["current", "unsupported"]
-    assert (talked.status().unreviewed, dream(talked, "review")["claims"]) == (0, [])
+def test_claims_that_landed_unreviewed_are_reviewed_later(nadia):
+    Staged(nadia).write(NADIA, PAGE).commit()
+    assert verdicts(nadia)["commit"]
+    assert sorted(claim.status for claim in nadia.claims(all=True)) == ["current", "unsupported"]
+    assert (nadia.status().unreviewed, dream(nadia, "review")["claims"]) == (0, [])
 
 
-def test_quotes_need_no_review(talked):
-    talked.remember("Nadia likes `make` and *stars*.")
-    imported(talked, session("s2", "I am allergic to walnuts.", "We decided to use `uv` for the builds."))
-    assert talked.dream().added
-    assert talked.status().unreviewed == 0
+def test_quotes_need_no_review(nadia):
+    nadia.remember("Nadia likes `make` and *stars*.")
+    imported(nadia, session("s2", "I am allergic to walnuts.", "We decided to use `uv` for the builds."))
+    assert nadia.dream().added
+    assert nadia.status().unreviewed == 0
 
 
 AGENT = """
@@ -163,10 +165,10 @@ else:
 """
 
 
-def test_the_command_engine_writes_is_reviewed_and_repairs(talked):
+def test_the_command_engine_writes_is_reviewed_and_repairs(nadia):
     store_setting("command.run", [sys.executable, "-c", AGENT, "write", PAGE])
     store_setting("command.review", [sys.executable, "-c", AGENT, "review"])
-    result = talked.dream(engine="command")
+    result = nadia.dream(engine="command")
     assert (result.stopped, result.added, result.left_out, result.waiting, result.steps) == (
         None,
         2,
@@ -175,7 +177,7 @@ def test_the_command_engine_writes_is_reviewed_and_repairs(talked):
         4,
     )
     assert [warning.code for warning in result.warnings] == ["stray-file"]
-    assert "review" in talked.log()[0].checks
+    assert "review" in nadia.log()[0].checks
 
 
 @pytest.mark.parametrize(
@@ -186,18 +188,18 @@ def test_the_command_engine_writes_is_reviewed_and_repairs(talked):
         ([sys.executable, "-c", "import time; time.sleep(600)"], "seconds"),
     ],
 )
-def test_a_command_that_fails_or_hangs_lands_nothing(talked, command, words):
+def test_a_command_that_fails_or_hangs_lands_nothing(nadia, command, words):
     store_setting("command.run", command)
     store_setting("budget.run_seconds", 2 if words == "seconds" else 600)
-    result = talked.dream(engine="command")
+    result = nadia.dream(engine="command")
     assert (words in result.stopped, result.commit, result.waiting) == (True, None, 1)
 
 
-def test_required_review_needs_a_reviewer_before_anything_is_spent(talked):
-    talked.set_policy("require_review", True)
+def test_required_review_needs_a_reviewer_before_anything_is_spent(nadia):
+    nadia.set_policy("require_review", True)
     store_setting("command.run", ["no-such-agent-program"])
     with pytest.raises(UsageError, match="requires review"):
-        talked.dream(engine="command")
+        nadia.dream(engine="command")
 
 
 PICKY = """
@@ -210,44 +212,48 @@ for transcript in pathlib.Path("sessions").rglob("transcript.md"):
 """
 
 
-def test_a_session_on_which_the_command_fails_is_set_aside_and_the_rest_lands(talked):
-    imported(talked, session("s2", "Hello."), session("s3", "poison"))
+def test_a_session_on_which_the_command_fails_is_set_aside_and_the_rest_lands(nadia):
+    imported(nadia, session("s2", "Hello."), session("s3", "poison"))
     store_setting("command.run", [sys.executable, "-c", PICKY])
-    result = talked.dream(engine="command")
-    assert ([each.session for each in result.set_aside], result.sessions, result.stopped) == (["s3"], 2, None)
-    assert "cannot read that" in talked.status().set_aside[0].reason
+    result = nadia.dream(engine="command")
+    assert ([entry.session for entry in result.set_aside], result.sessions, result.stopped) == (
+        ["s3"],
+        2,
+        None,
+    )
+    assert "cannot read that" in nadia.status().set_aside[0].reason
 
 
-def test_a_command_that_always_fails_blames_no_session(talked):
-    imported(talked, *(session(f"n{number}", "poison") for number in range(12)))
+def test_a_command_that_always_fails_blames_no_session(nadia):
+    imported(nadia, *(session(f"n{number}", "poison") for number in range(12)))
     store_setting("command.run", [sys.executable, "-c", "raise SystemExit('not logged in')"])
-    result = talked.dream(engine="command")
-    assert ("not logged in" in result.stopped, talked.status().set_aside) == (True, ())
+    result = nadia.dream(engine="command")
+    assert ("not logged in" in result.stopped, nadia.status().set_aside) == (True, ())
     assert result.steps < 13
 
 
-def test_a_session_that_crashes_the_offline_engine_is_set_aside_and_left_to_a_model(talked, monkeypatch):
-    imported(talked, session("s2", "Hello."), session("s3", "Hello again."))
+def test_a_session_that_crashes_the_offline_engine_is_set_aside_and_left_to_a_model(nadia, monkeypatch):
+    imported(nadia, session("s2", "Hello."), session("s3", "Hello again."))
     file = engine.file_statements
     monkeypatch.setattr(
         engine,
         "file_statements",
         lambda tree, read, path: {}[path] if read.id == "s2" else file(tree, read, path),
     )
-    result = talked.dream()
-    assert ([each.session for each in result.set_aside], result.sessions, result.waiting) == (["s2"], 2, 1)
-    assert "KeyError" in talked.status().set_aside[0].reason
-    assert talked.dream().set_aside == ()
+    result = nadia.dream()
+    assert ([entry.session for entry in result.set_aside], result.sessions, result.waiting) == (["s2"], 2, 1)
+    assert "KeyError" in nadia.status().set_aside[0].reason
+    assert nadia.dream().set_aside == ()
     store_setting("command.run", [sys.executable, "-c", PICKY])
-    assert (talked.dream(engine="command").sessions, talked.status().set_aside) == (3, ())
+    assert (nadia.dream(engine="command").sessions, nadia.status().set_aside) == (3, ())
 
 
-def test_a_summary_outside_the_brief_is_counted(talked):
-    imported(talked, session("s2", "Hello.", started="2026-03-03"))
-    staged = Staged(talked, limit=1).write(SUMMARY, "---\ntitle: Hello\nthrough: 2\n---\n")
+def test_a_summary_outside_the_brief_is_counted(nadia):
+    imported(nadia, session("s2", "Hello.", started="2026-03-03"))
+    staged = Staged(nadia, limit=1).write(SUMMARY, "---\ntitle: Hello\nthrough: 2\n---\n")
     result = staged.write(SUMMARY.replace("s1", "s2"), "---\ntitle: Hello\n---\n").commit()
     assert (result.sessions, result.waiting) == (2, 0)
-    assert "2 sessions" in talked.log()[0].subject
+    assert "2 sessions" in nadia.log()[0].subject
 
 
 def test_the_skill_is_in_the_agent_skills_format():

@@ -17,7 +17,7 @@ STEP = 1 if os.environ.get("WHOLE_HISTORY") else 12
 def original(tmp_path_factory, shared_data):
     logs = tmp_path_factory.mktemp("logs")
     with tarfile.open(shared_data / "coding/history.tar.xz") as archive:
-        for number, member in enumerate(each for each in archive if each.isfile()):
+        for number, member in enumerate(entry for entry in archive if entry.isfile()):
             if number % STEP == 0:
                 (logs / member.name.rpartition("/")[2]).write_bytes(archive.extractfile(member).read())
     with Memory.create(tmp_path_factory.mktemp("original") / "memory") as memory:
@@ -37,7 +37,9 @@ def test_it_is_dreamt_offline_and_then_by_a_model(original, tmp_path, run):
         assert result.added > count
         assert memory.lint().ok
         sent = sum(
-            len(each.text) for each in run.requests if each.schema and "title" in each.schema["properties"]
+            len(request.text)
+            for request in run.requests
+            if request.schema and "title" in request.schema["properties"]
         )
         assert (
             sent < sum(file.stat().st_size for file in memory.path.glob("sessions/*/*/*/transcript.md")) / 5

@@ -124,7 +124,9 @@ def test_installing_in_another_scheduler_moves_the_entry(memory, home):
     assert run(memory.path, "--remove")["removed"] == ["launchd"]
     assert not list(home.rglob(f"{name}.*")) and not (home / "crontab").read_text()
     calls = (home / "calls").read_text()
-    assert all(each in calls for each in (f"enable --now {name}", f"disable --now {name}", "bootstrap gui/"))
+    assert all(
+        command in calls for command in (f"enable --now {name}", f"disable --now {name}", "bootstrap gui/")
+    )
 
 
 @pytest.mark.parametrize("kind", schedule.KINDS)

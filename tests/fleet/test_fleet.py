@@ -35,22 +35,22 @@ def clones(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def talked(memory):
+def nadia(memory):
     imported(memory, session("s1", {"role": "user", "name": "Nadia", "content": "I work at Acme."}))
     return memory
 
 
-def bare(memory, name="remote.git"):
+def bare_clone(memory, name="remote.git"):
     git(memory.path.parent, "clone", "--bare", str(memory.path), name)
     return memory.path.parent / name
 
 
-def dreams(repository):
+def dream_commits(repository):
     return tuple(git(repository, "rev-list", "--grep=^Brain-Run: ", "main").split())
 
 
-def test_one_report_for_good_and_bad_memories(talked, tmp_path, clones):
-    remote = bare(talked)
+def test_one_report_for_good_and_bad_memories(nadia, tmp_path, clones):
+    remote = bare_clone(nadia)
     (clones / "brain-fleet-crashed" / "work").mkdir(parents=True)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -63,28 +63,28 @@ def test_one_report_for_good_and_bad_memories(talked, tmp_path, clones):
     bad, pushed, local = report["memories"]
     assert (bad["memory"], bad["status"]) == (f"http://{host}/m.git", "failed")
     assert "hunter2" not in run.stdout + run.stderr
-    for told, repository in ((pushed, remote), (local, talked.path)):
-        assert (told["status"], told["sessions"], told["waiting"]) == ("dreamt", 1, 0)
-        assert tuple(told["commits"]) == dreams(repository)
+    for result, repository in ((pushed, remote), (local, nadia.path)):
+        assert (result["status"], result["sessions"], result["waiting"]) == ("dreamt", 1, 0)
+        assert tuple(result["commits"]) == dream_commits(repository)
 
 
 @needs_ps
-def test_a_dream_lands_once_though_its_worker_dies_at_the_push(talked):
-    remotes = {bare(talked, f"{when}.git"): f"{when} its push" for when in ("before", "after")}
-    proofs = [kill_hook.install(*each) for each in remotes.items()]
+def test_a_dream_lands_once_though_its_worker_dies_at_the_push(nadia):
+    remotes = {bare_clone(nadia, f"{when}.git"): f"{when} its push" for when in ("before", "after")}
+    proofs = [kill_hook.install(*pair) for pair in remotes.items()]
     report = dream_fleet(remotes)
     assert all(proof.exists() for proof in proofs)
-    for remote, told in zip(remotes, report.memories, strict=True):
-        assert (told.status, told.attempts, told.sessions, len(told.commits)) == ("dreamt", 2, 1, 1)
-        assert told.commits == dreams(remote)
+    for remote, result in zip(remotes, report.memories, strict=True):
+        assert (result.status, result.attempts, result.sessions, len(result.commits)) == ("dreamt", 2, 1, 1)
+        assert result.commits == dream_commits(remote)
 
 
-def test_a_hanging_memory_is_given_up(tmp_path, monkeypatch):
+def test_a_hanging_memory_times_out(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         report = dream_fleet([f"http://127.0.0.1:{silent.getsockname()[1]}/m.git"], timeout=1)
-    [told] = report.memories
-    assert (told.status, told.attempts, told.reason) == ("failed", 1, "It was not done after 1 s.")
+    [result] = report.memories
+    assert (result.status, result.attempts, result.reason) == ("failed", 1, "It was not done after 1 s.")
 
 
 summarising = dream_script.script(call("list"))
@@ -101,69 +101,69 @@ def with_model(monkeypatch):
     return run
 
 
-def test_a_moved_remote_loses_nothing_and_the_operators_things_stay_out(talked, with_model, tmp_path):
-    remote, private = bare(talked), tmp_path / "private"
+def test_a_moved_remote_loses_nothing_and_the_operators_things_stay_out(nadia, with_model, tmp_path):
+    remote, private = bare_clone(nadia), tmp_path / "private"
     private.mkdir()
     store_setting("connectors.diary", {"kind": "folder", "path": str(private)})
-    moves = [talked.remember("Ola brings the tea").commit]
+    moves = [nadia.remember("Ola brings the tea").commit]
 
     def script(request):
         if moves:
-            git(talked.path, "push", str(remote), f"{moves.pop()}:refs/heads/main")
+            git(nadia.path, "push", str(remote), f"{moves.pop()}:refs/heads/main")
         return summarising(request)
 
     report, requests = with_model([remote], script)
-    [told] = report.memories
-    assert (told.status, told.attempts, told.waiting, told.steps) == ("dreamt", 2, 0, len(requests))
-    assert told.commits == dreams(remote) and len(told.commits) == 1
+    [result] = report.memories
+    assert (result.status, result.attempts, result.waiting, result.steps) == ("dreamt", 2, 0, len(requests))
+    assert result.commits == dream_commits(remote) and len(result.commits) == 1
     assert "Ola brings the tea" in git(remote, "grep", "-h", "tea", "main", "--", "notes")
-    assert "diary" not in json.dumps([each.body for each in requests])
+    assert "diary" not in json.dumps([request.body for request in requests])
 
 
-def test_a_memory_dreamt_in_place_imports_nothing(talked, tmp_path):
+def test_a_memory_dreamt_in_place_imports_nothing(nadia, tmp_path):
     source = tmp_path / "source"
     source.mkdir()
     (source / "a.json").write_text(json.dumps(session("s2", "Hello.")))
-    talked.import_paths([source], remember=True)
+    nadia.import_paths([source], remember=True)
     (source / "b.json").write_text(json.dumps(session("s3", "The operator's own.")))
-    assert dream_fleet([talked.path]).ok
-    with Memory.open(talked.path) as after:
+    assert dream_fleet([nadia.path]).ok
+    with Memory.open(nadia.path) as after:
         assert (after.status().sessions, after.status().waiting) == (2, 0)
 
 
-def test_the_total_holds_across_workers_and_the_day_across_clones(talked, with_model):
-    remotes = [bare(talked, name) for name in ("a.git", "b.git")]
+def test_the_total_holds_across_workers_and_the_day_across_clones(nadia, with_model):
+    remotes = [bare_clone(nadia, name) for name in ("a.git", "b.git")]
     store_setting("budget.day_steps", 2)
     report, requests = with_model(remotes, summarising, workers=2, total_steps=3)
     assert len(requests) == report.steps == 3
     assert not report.ok
-    spent = max(report.memories, key=lambda each: each.steps)
+    spent = max(report.memories, key=lambda member: member.steps)
     report, requests = with_model([spent.memory], refusal)
     assert (requests, report.memories[0].cap) == ([], "day.steps")
 
 
-def purse(treasury, run=None):
-    return MemoryBudget(treasury, run or Limits(), DailyAccount(Limits(), Ledger(None)))
+def memory_budget(fleet, run=None):
+    return MemoryBudget(fleet, run or Limits(), DailyAccount(Limits(), Ledger(None)))
 
 
 def test_what_a_dead_worker_reserved_stays_spent():
-    treasury = FleetBudget(Limits(tokens=150))
-    first = purse(treasury, Limits(tokens=100))
+    fleet = FleetBudget(Limits(tokens=150))
+    first = memory_budget(fleet, Limits(tokens=100))
     first.reserve(80)
     first.write_off()
-    for asker, cap in ((first, "run.tokens"), (purse(treasury), "fleet.tokens")):
+    for budget, cap in ((first, "run.tokens"), (memory_budget(fleet), "fleet.tokens")):
         with pytest.raises(BudgetError) as refused:
-            asker.reserve(80)
+            budget.reserve(80)
         assert refused.value.cap == cap
-    assert (treasury.spent.tokens, treasury.spent.steps) == (80, 1)
+    assert (fleet.spent.tokens, fleet.spent.steps) == (80, 1)
 
 
 def test_a_request_waits_for_room_that_another_may_leave():
-    treasury = FleetBudget(Limits(tokens=100))
-    first, second = purse(treasury), purse(treasury)
+    fleet = FleetBudget(Limits(tokens=100))
+    first, second = memory_budget(fleet), memory_budget(fleet)
     threading.Timer(0.05, first.settle, (first.reserve(80), 80, 10)).start()
     second.reserve(80)
-    assert treasury.spent.tokens == 90
+    assert fleet.spent.tokens == 90
 
 
 @pytest.mark.parametrize("address", ["https://ann:p@ss w0rd@host/m", "ann:p@ss w0rd@host:m"])

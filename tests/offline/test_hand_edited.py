@@ -38,7 +38,7 @@ def test_their_text_and_headings_stay_and_the_page_still_grows(wiki):
         for text in ("---\n\nMy own opening.\n", "## Someday\n", "A  scarf?", "pilot")
     )
     assert "My own opening." in wiki.index_line("owner")
-    assert wiki.sound()
+    assert wiki.passes_lint()
 
 
 def test_a_claim_that_they_reworded_stays_as_they_put_it(wiki):
@@ -72,7 +72,7 @@ def test_a_page_that_does_not_parse_is_untouched_and_catches_up(wiki):
     edit(wiki.file("owner"), 'title: "a "b" c"', "title: Owner")
     wiki.dream(on(4, "I love kayaking."))
     assert "Fernhill" in wiki.page("owner")
-    assert wiki.sound()
+    assert wiki.passes_lint()
 
 
 def test_a_deleted_summary_is_written_again_and_nothing_doubles(wiki):

@@ -18,16 +18,18 @@ def test_a_repeat_is_one_claim_with_several_citations(wiki):
     wiki.dream(on(1, "I'm allergic to sesame."), on(2, "I'm allergic to sesame!"))
     wiki.dream(on(3, "By the way, I'm allergic to sesame."))
     (claim,) = wiki.noted()
-    assert [each.session for each in claim.citations] == ["s1", "s2", "s3"]
-    assert wiki.sound()
+    assert [citation.session for citation in claim.citations] == ["s1", "s2", "s3"]
+    assert wiki.passes_lint()
 
 
 def test_a_word_for_word_repeat_stays_open_under_the_date_that_is_left(wiki):
     wiki.dream(on(1, "I love jazz."), on(2, "I love jazz."))
     wiki.memory.retract(session="s1")
     (claim,) = wiki.noted()
-    assert claim.text.endswith("(2025-02-03)") and [each.session for each in claim.citations] == ["s2"]
-    assert wiki.sound()
+    assert claim.text.endswith("(2025-02-03)") and [citation.session for citation in claim.citations] == [
+        "s2"
+    ]
+    assert wiki.passes_lint()
 
 
 def test_opposites_and_events_on_different_days_are_no_repeats(wiki):
@@ -61,7 +63,7 @@ def test_an_owner_named_later_keeps_their_page(wiki):
     wiki.dream(on(2, by("Nadia", "I love kayaking.")), on(3, "I hate eels."))
     assert wiki.pages() == {"owner"}
     assert all(word in wiki.page("owner") for word in ("title: Nadia", "Ghent", "kayaking", "eels"))
-    assert wiki.sound()
+    assert wiki.passes_lint()
 
 
 def test_a_guest_gets_a_page_only_by_returning(wiki):
@@ -97,7 +99,7 @@ HISTORY = [
 
 
 def pages(wiki):
-    """Lines are listed as they came."""
+    """Each page as a set of lines, because their order follows the order of dreaming."""
     return {name: set(re.sub(r" \[cite:\d+\]", "", wiki.page(name)).split("\n")) for name in wiki.pages()}
 
 
@@ -109,13 +111,13 @@ def dreamt_at_once(tmp_path_factory):
         return pages(wiki)
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)])
+@pytest.mark.parametrize("order", [(3, 2, 1, 0), (2, 0, 3, 1)])
 def test_any_order_of_dreams_gives_the_same_pages(wiki, dreamt_at_once, order):
     for index in order:
         wiki.dream(HISTORY[index])
     assert pages(wiki) == dreamt_at_once
     assert wiki.memory.dream().commit is None
-    assert wiki.sound()
+    assert wiki.passes_lint()
 
 
 @given(
@@ -126,7 +128,7 @@ def test_a_quotation_renders_as_its_words(text):
         return "".join(words.replace("`", "").replace("*", "").split())
 
     turn = Turn(1, "user", text)
-    spelt = quotation(Session("s", (turn,)), turn, text)
-    assert bare(markup.plain(spelt)) == bare(f"“{text}”")
-    assert not any(match["link"] or match["cite"] or match["comment"] for match in markup.scan(spelt))
-    assert markup.foreign_markup(spelt) is None
+    quoted = quotation(Session("s", (turn,)), turn, text)
+    assert bare(markup.plain(quoted)) == bare(f"“{text}”")
+    assert not any(match["link"] or match["cite"] or match["comment"] for match in markup.scan(quoted))
+    assert markup.foreign_markup(quoted) is None

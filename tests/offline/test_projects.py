@@ -13,7 +13,7 @@ def test_a_withdrawn_turn_is_no_evidence(wiki):
     wiki.dream(work(1, "Never commit to main.", "We use Postgres for sessions."))
     assert not any("Redis" in claim.text for claim in wiki.memory.claims())
     assert "Postgres" in wiki.section("shop", "Tools")
-    assert wiki.sound()
+    assert wiki.passes_lint()
 
 
 def test_projects_of_one_name_stay_apart(wiki):
@@ -30,7 +30,7 @@ def test_the_real_transcripts(wiki, shared_data):
     wiki.memory.import_paths([shared_data / "transcripts/claude-code"])
     wiki.dream()
     assert not any(claim.kind == "lesson" for claim in wiki.memory.claims())
-    assert wiki.sound()
+    assert wiki.passes_lint()
 
 
 @pytest.mark.parametrize("said", ["npm run e2e", "Ich mag Tee", "Мне нравится чай", "我喜欢喝茶"])

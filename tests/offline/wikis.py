@@ -8,7 +8,7 @@ def on(month, *messages, **more):
 
 
 def work(month, text, project="shop"):
-    turns = [("assistant", each[3:]) if each.startswith("A: ") else each for each in text.split(" | ")]
+    turns = [("assistant", part[3:]) if part.startswith("A: ") else part for part in text.split(" | ")]
     started = f"2025-{month:02}-03T10:00:00Z"
     return session(f"{project}-{month}", *turns, ("assistant", "OK."), started=started, project=f"/{project}")
 
@@ -31,30 +31,30 @@ class Wiki:
         assert (result.left_out, result.waiting) == ((), 0)
         return result
 
-    def sound(self):
+    def passes_lint(self):
         return self.memory.lint().findings == ()
 
     def pages(self):
         return {page.stem for page in self.root.glob("knowledge/*/*.md")}
 
     def file(self, name):
-        (found,) = self.root.glob(f"knowledge/*/{name}.md")
-        return found
+        (path,) = self.root.glob(f"knowledge/*/{name}.md")
+        return path
 
     def page(self, name):
-        """Without the definitions, which repeat every quote."""
+        """The page without its citation definitions, which repeat every quote."""
         return self.file(name).read_text(encoding="utf-8").partition("\n[cite:")[0]
 
     def opening(self, name):
-        """What stands before the first heading."""
+        """The text before the first heading."""
         return self.page(name).split("---\n")[2].partition("## ")[0].strip()
 
     def section(self, name, heading):
         return self.page(name).partition(f"## {heading}\n")[2].partition("\n## ")[0]
 
     def summary(self, session):
-        (found,) = self.root.glob(f"sessions/**/{session}/summary.md")
-        return found.read_text(encoding="utf-8").partition("\n[cite:")[0]
+        (path,) = self.root.glob(f"sessions/**/{session}/summary.md")
+        return path.read_text(encoding="utf-8").partition("\n[cite:")[0]
 
     def index_line(self, name):
         lines = (self.root / "knowledge/index.md").read_text(encoding="utf-8").splitlines()

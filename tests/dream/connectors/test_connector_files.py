@@ -23,11 +23,11 @@ NOW = datetime(2026, 3, 2, tzinfo=UTC)
 
 @pytest.fixture
 def folder(tmp_path):
-    made = tmp_path / "papers"
-    (made / "sub").mkdir(parents=True)
-    (made / "offices.md").write_text(f"# Offices\n\n{OSLO}.\n\n{LIMA}.\n")
-    (made / "sub" / "plan.txt").write_text("Open a third office.\n")
-    return made
+    path = tmp_path / "papers"
+    (path / "sub").mkdir(parents=True)
+    (path / "offices.md").write_text(f"# Offices\n\n{OSLO}.\n\n{LIMA}.\n")
+    (path / "sub" / "plan.txt").write_text("Open a third office.\n")
+    return path
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_nothing_is_offered_unless_approved_for_this_memory(memory, folder, tmp_
     assert not (tmp_path / "run").exists()
 
 
-def test_a_cited_file_is_kept_and_does_not_wait(memory, probe, cited):
+def test_a_cited_file_is_stored_and_does_not_wait(memory, probe, cited):
     assert [path.rpartition("/")[2] for path in cited] == ["transcript.md", "summary.md"]
     assert statuses(memory) == {OSLO: "current", LIMA: "current"}
     assert (memory.status().sessions, memory.status().waiting) == (1, 0)
@@ -80,7 +80,7 @@ def test_a_later_run_reuses_the_stored_session(memory, probe, folder, cited, tmp
         assert not tree.change
 
 
-def test_keeping_a_file_that_changed_since_it_was_stored(memory, probe, folder, cited, tmp_path):
+def test_storing_a_file_that_changed_since_it_was_stored(memory, probe, folder, cited, tmp_path):
     (folder / "offices.md").write_text(f"{OSLO}.\n\nThe Pune office has 4 floors.\n")
     probe.home = tmp_path / "later"
     session = probe.session(probe("docs_read", path="offices.md"))
@@ -169,7 +169,7 @@ def test_a_long_file_is_paged_without_loss(probe, folder):
 
 
 @pytest.mark.parametrize("name", ["部署 方案.md", 'a  "b": #c%41.txt', "CON", "é" * 100, "-x [y](z)"])
-def test_any_name_is_kept_and_followed(memory, probe, folder, name):
+def test_any_name_is_stored_and_followed(memory, probe, folder, name):
     (folder / name).write_text(f"{OSLO}.")
     probe.cite(probe("docs_read", path=name), OSLO)
     assert refreshed(probe) is None
@@ -179,7 +179,7 @@ def test_any_name_is_kept_and_followed(memory, probe, folder, name):
 
 
 @pytest.mark.parametrize("rest", ["The Lima office has 30 desks.\n", ""])
-def test_a_change_closes_only_the_claims_whose_text_went(memory, probe, folder, cited, rest):
+def test_a_change_closes_only_the_claims_whose_text_was_removed(memory, probe, folder, cited, rest):
     (folder / "offices.md").write_text(f"# Offices\n\n{OSLO}.\n\n{rest}")
     assert refreshed(probe) == git(memory.path, "rev-parse", "HEAD")
     assert "refresh" in git(memory.path, "log", "-1", "--format=%(trailers)")
@@ -200,7 +200,7 @@ def test_a_deleted_file_is_withdrawn_and_can_return(memory, probe, folder, cited
     assert f"## t7\n> {OSLO}" in probe("docs_read", path="offices.md")
 
 
-def test_what_is_out_of_reach_changes_nothing_and_takes_no_lock(probe, folder, cited, monkeypatch):
+def test_an_unavailable_source_changes_nothing_and_takes_no_lock(probe, folder, cited, monkeypatch):
     monkeypatch.setattr(
         "dream.connectors.transcripts.open_writer", lambda *_: pytest.fail("the lock was taken")
     )

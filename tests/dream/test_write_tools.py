@@ -1,4 +1,4 @@
-"""The commands with which an agent writes, and the books that code keeps for it. All is invented."""
+"""The commands with which an agent writes to the stage. All the data is invented."""
 
 import json
 import re
@@ -61,7 +61,7 @@ def shop(original, tmp_path):
 
 
 def id_of(memory, words):
-    return next(each.id for each in memory.claims(all=True) if words in each.text)
+    return next(claim.id for claim in memory.claims(all=True) if words in claim.text)
 
 
 def history(memory):
@@ -69,7 +69,7 @@ def history(memory):
 
 
 def test_the_project_comes_from_the_session(shop):
-    assert {each.project for each in shop.claims()} == {"acme/shop"}
+    assert {claim.project for claim in shop.claims()} == {"acme/shop"}
     assert 'project: "acme/shop"' in (shop.path / PAGE).read_text().replace(
         "project: acme/shop", 'project: "acme/shop"'
     )
@@ -83,7 +83,7 @@ def test_the_project_comes_from_the_session(shop):
 def test_a_reversal_closes_what_rested_on_the_choice(shop):
     dream(shop, "add", {**SUCCESSOR, "page": "Shop", "facts": ["chosen(cache, valkey)"]})
     dream(shop, "commit")
-    assert [each.text for each in shop.claims()] == [SUCCESSOR["text"]]
+    assert [claim.text for claim in shop.claims()] == [SUCCESSOR["text"]]
     assert all(words in history(shop) for words in ("uses Redis", "The limiter", "The quota"))
     assert "## Design" not in (shop.path / PAGE).read_text()
     shop.retract(id_of(shop, "Valkey"))
@@ -97,15 +97,15 @@ def test_closing_takes_a_reason_a_citation_and_a_successor(shop, reason):
     assert "what holds now" in dream(shop, "close", {"id": old, "reason": reason}, status=1)
     dream(shop, "close", {"id": old, "reason": reason, **SUCCESSOR})
     dream(shop, "commit")
-    line = next(each for each in history(shop).splitlines() if old in each)
+    line = next(line for line in history(shop).splitlines() if old in line)
     assert re.search(rf"~~ {reason.capitalize()} 2026-03-02: {SUCCESSOR['text']}( \[cite:\d\]){{2}} <", line)
     assert f"by={id_of(shop, 'Valkey')}" in line
     assert shop.lint().ok
-    # Only the owner's retraction bars a quote, and it brings back what the retracted claim had closed.
+    # Only the owner's retraction blocks a quote, and it reopens what the retracted claim had closed.
     assert OLD not in (shop.path / "deletions.md").read_text()
     shop.retract(id_of(shop, "Valkey"))
-    (back,) = [each for each in shop.claims() if each.id == old]
-    assert [each.quote for each in back.citations] == [REDIS["quote"]]
+    (back,) = [claim for claim in shop.claims() if claim.id == old]
+    assert [citation.quote for citation in back.citations] == [REDIS["quote"]]
     shop.retract(old)
     assert OLD in (shop.path / "deletions.md").read_text()
 
@@ -138,7 +138,7 @@ def test_an_older_state_is_filed_as_history(shop):
 def test_many_items_at_once_and_a_refusal_costs_the_others_nothing(shop):
     old = id_of(shop, "uses Redis")
     invented = {**SUCCESSOR, "page": "Shop", "evidence": [{**VALKEY, "quote": "drop the cache"}]}
-    told = dream(
+    output = dream(
         shop,
         "add",
         invented,
@@ -146,11 +146,11 @@ def test_many_items_at_once_and_a_refusal_costs_the_others_nothing(shop):
         {"page": "Shop", "text": "See [[caching]]."},
         status=1,
     )
-    assert [("REFUSED" in line) for line in told.splitlines()] == [True, False, False]
+    assert [("REFUSED" in line) for line in output.splitlines()] == [True, False, False]
     dream(shop, "cite", {"id": old, "evidence": [{"session": "9f04c2", "quote": "needs Redis"}]})
     dream(shop, "reword", {"id": old, "text": "The shop's cache uses Redis."})
     dream(shop, "commit")
-    (revised,) = [each for each in shop.claims() if each.id == old]
+    (revised,) = [claim for claim in shop.claims() if claim.id == old]
     assert (revised.text, len(revised.citations)) == ("The shop's cache uses Redis.", 2)
     assert "See [[caching]]." in (shop.path / PAGE).read_text()
     assert shop.lint().ok
@@ -164,7 +164,7 @@ def test_a_verdict_settles_what_only_a_heuristic_doubts(shop, passes):
     (case,) = json.loads(dream(shop, "review --json"))["claims"]
     dream(shop, "review --verdicts -", [{"id": case["id"], "supported": passes, "consistent": True}])
     dream(shop, "commit --partial")
-    assert (doubted["text"] in [each.text for each in shop.claims()]) is passes
+    assert (doubted["text"] in [claim.text for claim in shop.claims()]) is passes
     assert shop.lint().ok
 
 
@@ -229,14 +229,14 @@ def test_a_claims_kind_can_be_changed(shop):
     old = id_of(shop, "uses Redis")
     dream(shop, "reword", {"id": old, "text": "The shop's cache uses Redis.", "kind": "decision"})
     dream(shop, "commit")
-    assert [each.kind for each in shop.claims() if each.id == old] == ["decision"]
+    assert [claim.kind for claim in shop.claims() if claim.id == old] == ["decision"]
 
 
 def test_taking_out_a_premise_leaves_a_claim_that_has_its_own_evidence(shop):
     base = {**SUCCESSOR, "page": "Shop", "label": "base"}
     resting = {"text": "The shop minds the licence of its cache.", "evidence": [VALKEY], "page": "Shop"}
-    told = dream(shop, "add", base, {**resting, "premises": ["base"]})
-    dream(shop, "close", {"id": re.search(r"c:(\w{10})", told)[1]})
+    output = dream(shop, "add", base, {**resting, "premises": ["base"]})
+    dream(shop, "close", {"id": re.search(r"c:(\w{10})", output)[1]})
     assert "no-such-claim" not in Staged(shop).codes()
     staged = (Staged(shop).folder / PAGE).read_text()
     assert "minds the licence" in staged and "from=" not in staged

@@ -12,6 +12,7 @@ from brain.hooks.session_start import start_context
 from brain.store.git import Git
 from brain.store.legacy_guesses import GUESSED_NOTE
 from dream import own_agent
+from dream.backlog import BacklogFilter
 from sandbox.exploring.read_tools import Reader
 from sandbox.workset.local import LocalSource
 
@@ -36,8 +37,8 @@ def memory(tmp_path):
 
 
 def guesses(memory):
-    found = [claim for claim in memory.claims(all=True) if any(words in claim.text for words in GUESSES)]
-    return [claim for claim in found if not claim.text.startswith(("Reply, ", "Asked, "))]
+    matches = [claim for claim in memory.claims(all=True) if any(words in claim.text for words in GUESSES)]
+    return [claim for claim in matches if not claim.text.startswith(("Reply, ", "Asked, "))]
 
 
 def current(memory):
@@ -50,7 +51,7 @@ def test_before_any_dream_no_agent_is_given_a_guess(memory):
     with open_workspace(memory).tree() as tree:
         reader = Reader(tree)
         read = [reader.read("ada"), reader.read("knowledge/index.md"), reader.grep("“", "notes")]
-        found = [reader.search(words) for words in GUESSES]
+        matches = [reader.search(words) for words in GUESSES]
     files = LocalSource(open_workspace(memory)).start(20_000, {}).files
     whole = [
         *read,
@@ -68,7 +69,7 @@ def test_before_any_dream_no_agent_is_given_a_guess(memory):
     ]
     asked = [memory.context(f"What did I say about {words}?").text for words in GUESSES]
     assert not [words for words in GUESSES if words in "\n".join(whole)]
-    assert not [claim_id for claim_id in ids if claim_id in "\n".join((*found, *asked))]
+    assert not [claim_id for claim_id in ids if claim_id in "\n".join((*matches, *asked))]
     assert all(words in whole[3] for words in ("I love opera", "Never commit", "I keep bees", "York"))
     assert not memory.query("works_at(owner, fastpay)")
     assert memory.status().edited == 0
@@ -93,7 +94,7 @@ def test_the_next_dream_closes_them_all_and_keeps_the_rest(wiki):
     assert not any(words in current(memory) for words in ("Leeds", "We use Jest"))
     assert wiki.pages() == {"ada", "ines", "shop"}
     assert not any(words in wiki.page(name) for words in GUESSES for name in wiki.pages())
-    assert wiki.sound()
+    assert wiki.passes_lint()
     assert memory.dream().commit is None
 
 
@@ -131,10 +132,10 @@ def test_no_empty_page_is_left_when_a_model_has_read_everything(wiki):
     wiki.dream()
     with Git(wiki.root) as repository:
         for _ in ("the shop", "outside any project"):
-            stage, _ = own_agent.begin(repository, 50, lambda *step: None, own_agent.Scope(redo=True))
+            stage, _ = own_agent.begin(repository, 50, lambda *step: None, BacklogFilter(redo=True))
             for summary in stage.folder.glob("sessions/**/summary.md"):
                 edit(summary, "engine: offline", "engine: agent")
             own_agent.commit(repository, lambda *step: None, partial=False)
     assert wiki.pages() == {"ada"}
     assert "I keep bees" in wiki.page("ada") and "opera" not in wiki.page("ada")
-    assert wiki.sound()
+    assert wiki.passes_lint()
