@@ -13,7 +13,7 @@ from brain.store.git import Git
 from brain.store.legacy_guesses import GUESSED_NOTE
 from dream import own_agent
 from dream.backlog import BacklogFilter
-from sandbox.exploring.read_tools import Reader
+from sandbox.exploring.read_tools import Reader, read_tools
 from sandbox.workset.local import LocalSource
 
 GUESSES = (
@@ -51,7 +51,8 @@ def test_before_any_dream_no_agent_is_given_a_guess(memory):
     with open_workspace(memory).tree() as tree:
         reader = Reader(tree)
         read = [reader.read("ada"), reader.read("knowledge/index.md"), reader.grep("“", "notes")]
-        matches = [reader.search(words) for words in GUESSES]
+        [search] = (tool for tool in read_tools(tree) if tool.name == "search")
+        matches = [search.run({"query": words}) for words in GUESSES]
     files = LocalSource(open_workspace(memory)).start(20_000, {}).files
     whole = [
         *read,
