@@ -16,6 +16,7 @@ from histories import POTTERY, fill
 from in_process import brain
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from starlette.responses import RedirectResponse
 from support import git, open_workspace
 
 from brain import BrainError, Memory, UsageError
@@ -98,7 +99,7 @@ def test_an_oversized_request_is_refused_whether_or_not_it_says_so(served):
     ],
     ids=range(8),
 )
-def test_a_bad_request_is_told_why(served, body):
+def test_a_bad_request_gets_an_error_message(served, body):
     status, reply = post(served, "/v1/search", body)
     assert status == 400 and reply["error"]
 
@@ -147,7 +148,7 @@ def tools_at(url):
             Client(streamable_http_client(f"{url}/mcp", http_client=web)) as client,
         ):
             assert "Delft" in (await client.call_tool("search", {"query": "kiln"})).content[0].text
-            return {each.name for each in (await client.list_tools()).tools}
+            return {tool.name for tool in (await client.list_tools()).tools}
 
     return anyio.run(listed)
 
@@ -170,6 +171,25 @@ def test_the_client_names_what_went_wrong(served):
         RemoteSource(f"{served}/elsewhere", TOKEN).start(10_000, {})
     with pytest.raises(UsageError, match="address is like"):
         RemoteSource("file:///x", TOKEN)
+
+
+def test_the_client_follows_no_redirect_and_uses_no_proxy_for_loopback(served, monkeypatch):
+    paths = []
+
+    async def redirect(scope, receive, send):
+        if scope["type"] == "http":
+            paths.append(scope["path"])
+            await RedirectResponse(f"{served}/v1/start")(scope, receive, send)
+
+    with http_server.serve_in_background(redirect) as other:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
+            monkeypatch.setenv(name, other)
+        assert RemoteSource(served, TOKEN).start(10_000, {}).files and paths == []
+        with pytest.raises(BrainError, match="answered 307"):
+            RemoteSource(other, TOKEN).start(10_000, {})
+    assert paths == ["/v1/start"]
 
 
 def test_a_remote_working_set_through_the_commands(memory, tmp_path):

@@ -138,7 +138,7 @@ def test_rules_and_aliases(memory, host):
     assert memory.lint().ok
 
 
-def test_errors_say_what_to_mend(memory, host, tmp_path):
+def test_errors_say_what_to_fix(memory, host, tmp_path):
     (tmp_path / "outside.md").write_text("private")
     (memory.path / "knowledge/link.md").symlink_to(tmp_path / "outside.md")
     (memory.path / "notes/out").symlink_to(tmp_path)
@@ -274,7 +274,7 @@ def test_retracted_turns_are_labelled(memory, host):
         assert "t1 [retracted] user" in reply
 
 
-def test_reads_a_place_as_the_tools_and_pages_spell_it(memory, host):
+def test_read_takes_addresses_as_tools_and_pages_write_them(memory, host):
     line = host("grep", pattern="Acme", path="knowledge/entities").partition(": ")[0]
     assert "Acme" in host("read", path=line).split("\n")[1]
     (file,) = memory.path.glob("**/s1/transcript.md")

@@ -50,7 +50,7 @@ def test_the_sdks_client_sees_another_processs_writes(memory):
     assert "Nothing found" in before and "部署方案" in after
 
 
-def test_listing_loads_nothing_heavy_and_prints_only_the_protocol(memory, tmp_path):
+def test_listing_loads_no_slow_library_and_prints_only_the_protocol(memory, tmp_path):
     with (
         (tmp_path / "log").open("w") as log,
         greeted(command(memory, "-X", "importtime"), stderr=log) as process,
@@ -63,7 +63,7 @@ def test_listing_loads_nothing_heavy_and_prints_only_the_protocol(memory, tmp_pa
     assert process.returncode == 0
     loaded = {line.rpartition("|")[2].strip() for line in (tmp_path / "log").read_text().splitlines()}
     assert "mcp.server" in loaded
-    assert loaded.isdisjoint({"anthropic", "tantivy", "numpy", "markdown_it", "brain.wiki", "brain.logic"})
+    assert loaded.isdisjoint({"anthropic", "tantivy", "numpy", "markdown_it", "openai", "dream.run"})
 
 
 def test_it_ends_with_its_input_even_during_a_call(memory):

@@ -70,7 +70,7 @@ def test_a_model_works_through_the_sdks_runner(memory, monkeypatch):
     assert memory.lint().ok
 
 
-def test_notes_are_evidence_and_a_claim_falls_only_with_its_own_words(memory):
+def test_notes_are_evidence_and_a_claim_closes_only_with_its_cited_text(memory):
     path = "/memories/build.md"
     run(memory, "create", path=path, file_text="- The cache lives in Redis.\n- The queue runs on Kafka.\n")
     assert (memory.status().waiting, memory.claims()) == (1, [])

@@ -51,7 +51,7 @@ def files(folder):
     return {path: (folder / path).read_bytes() for path in found if not path.startswith(".")}
 
 
-def test_the_map_is_the_wiki_at_its_own_paths_without_transcripts(memory, work):
+def test_a_new_set_is_the_wiki_at_its_own_paths_without_transcripts(memory, work):
     held, whole = files(work), files(memory.path)
     guide = held.pop("AGENTS.md")
     assert guide.endswith(whole["AGENTS.md"][-1000:]) and b"git log" not in guide
@@ -87,11 +87,11 @@ def test_a_page_arrives_with_the_sessions_that_it_cites_in_batches(memory, work)
 
 
 @pytest.mark.parametrize("name", ["pottery", "pottery#t2", POTTERY, f"{POTTERY}#t1", "sessions/2026/02/"])
-def test_a_session_goes_by_its_id_path_turn_or_folder(memory, work, name):
+def test_a_session_is_fetched_by_its_id_path_turn_or_folder(memory, work, name):
     assert POTTERY in fetch(memory, work, name).added
 
 
-def test_a_refresh_brings_changes_and_takes_away_what_is_gone(memory, work):
+def test_a_refresh_brings_changes_and_removes_deleted_files(memory, work):
     page = memory.remember("Wombats dig.", subject="Wombat").files[0]
     fetch(memory, work, "wombat")
     (work / "mine.md").write_text("An agent's own notes on a Wombat.")
