@@ -58,7 +58,7 @@ def test_turns_are_grouped_by_session_in_time_order_with_their_dates_resolved(me
 
 
 @pytest.mark.parametrize(
-    ("start", "end", "spelt"),
+    ("start", "end", "expected"),
     [
         ("2026-01-01", "2026-01-02", "1 day"),
         ("2026-01-01", "2026-01-22", "21 days (3 weeks)"),
