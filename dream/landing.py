@@ -55,7 +55,7 @@ def land(git: Git, stage: Stage, progress: Progress, *, partial: bool) -> DreamR
     left_out: list[Finding] = []
     with open_writer(git, progress) as locked:
         while True:
-            with locked.afresh() as writer:
+            with locked.retry() as writer:
                 report = apply(writer.tree, stage, edits, progress, final=True)
                 if report.ok:
                     return _commit(writer, stage, _result(writer.tree, stage, report, left_out))
@@ -170,8 +170,8 @@ def apply(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: 
 
 def _refuse_if_forgotten(tree: Tree, stage: Stage) -> None:
     """Discard the stage if anything was forgotten since it began: its author may have paraphrased that."""
-    known = deletions.parse(stage.original(tree.git, layout.DELETIONS)) if tree.barrier else []
-    if not set(tree.barrier.entries).issubset(known):
+    known = deletions.parse(stage.original(tree.git, layout.DELETIONS)) if tree.tombstones else []
+    if not set(tree.tombstones.entries).issubset(known):
         stage.discard()
         raise BrainError("Something was forgotten during this Dream, so its stage is discarded. Dream again.")
 
@@ -302,7 +302,7 @@ def _commit_message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     more = len(result.pages) - _PAGES_NAMED
     details = [*result.pages[:_PAGES_NAMED], *([f"and {counted(more, 'more page')}"] if more > 0 else [])]
     details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out[:_PAGES_NAMED]]
-    details = list(map(tree.barrier.phrases.scrub, details))
+    details = list(map(tree.tombstones.phrases.scrub, details))
     trailers = {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run}
     trailers |= {PROJECT_TRAILER: audience_key(stage.audience)} if stage.audience else {}
     return Message(subject, tuple(details), trailers)
@@ -394,7 +394,7 @@ def _restore(old: Document, new: Document, refused: set[str], lines: set[int]) -
             new.replace(original)
         elif claim_id in refused or (block.line in lines and block.kind != "blank"):
             new.remove_at(new.position_of(block))
-    for section, block in old.sectioned():
+    for section, block in old.blocks_with_sections():
         if block.claim and block.claim.id in refused and new.claim(block.claim.id or "") is None:
             new.add(block.claim, section, paragraph=not block.prefix)
     new.drop_empty_sections(keep={block.prose for block in old.blocks if block.level})

@@ -136,7 +136,7 @@ def _resolve_turn(tree: Tree, mark: str, path: str, number: int) -> Cited:
     if not turn.live:
         raise NotFoundError("That turn was withdrawn, so it is not evidence.")
     evidence = Evidence(tree).at(path, number)
-    if evidence is None or any(entry.bars(session.id, number, None) for entry in tree.deletions):
+    if evidence is None or any(entry.covers(session.id, number, None) for entry in tree.deletions):
         raise NotFoundError("That turn was retracted, so it is not evidence.")
     return Cited(mark=mark, path=path, session=session.id, turn=number, quote=_short_quote(evidence.text))
 

@@ -109,7 +109,7 @@ def _discovered(as_json: bool) -> list["LogLocation"]:
     from brain.importers.discovery import discover
     from brain.ops.importing.filtering import Exclusions
 
-    found = discover(Exclusions.load().bars_file)
+    found = discover(Exclusions.load().excludes_file)
     lines = list(map(_found_line, found)) or [
         "No logs or memory files were found in the agents' usual folders."
     ]

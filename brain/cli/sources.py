@@ -45,12 +45,12 @@ def list_sources(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     with open_workspace(ctx) as workspace:
         held = Operations(workspace).sources()
-    barred = Exclusions.load()
+    exclusions = Exclusions.load()
     lines = list(map(_source_line, held)) or ["No sources. `brain import FOLDER` adds one."]
-    lines += [f"Excluded: {each}" for each in barred.paths]
-    lines += [f"Excluded project: {each}" for each in barred.projects]
+    lines += [f"Excluded: {each}" for each in exclusions.paths]
+    lines += [f"Excluded project: {each}" for each in exclusions.projects]
     show(
-        {"sources": held, "excluded_paths": barred.paths, "excluded_projects": barred.projects},
+        {"sources": held, "excluded_paths": exclusions.paths, "excluded_projects": exclusions.projects},
         as_json,
         lines,
     )

@@ -77,11 +77,11 @@ def check_deletions(tree: Tree) -> Results:
 
 def _check_forgotten_text(tree: Tree) -> Results:
     """Forgotten text can return through a hand edit or a plain Git merge, since neither passes the gate."""
-    tombstones = tree.barrier
+    tombstones = tree.tombstones
     for path in tree.paths() if tombstones else ():
         if layout.is_transcript(path) and (session := tree.session(path)):
             spoken = any(turn.text for turn in session.turns)
-            has_returned = (spoken and tombstones.bars(session)) or tombstones.session(
+            has_returned = (spoken and tombstones.blocks(session)) or tombstones.session(
                 session
             ).turns != session.turns
         elif layout.holds_claims(path) and (document := tree.parsed(path)):

@@ -119,19 +119,19 @@ class Claim:
     def reopen(self) -> "Claim":
         return replace(self, closed=None, note="", by=None, ended=None)
 
-    def citing(self, *citations: Citation) -> "Claim":
+    def with_citations(self, *citations: Citation) -> "Claim":
         """A copy with these citations added, without duplicates."""
         return replace(self, citations=tuple(dict.fromkeys((*self.citations, *citations))))
 
-    def citing_only(self, keeps: Callable[[str], bool]) -> "Claim":
+    def filter_citations(self, keeps: Callable[[str], bool]) -> "Claim":
         """A copy with only the citations whose transcript path passes `keeps`."""
         return replace(self, citations=tuple(cited for cited in self.citations if keeps(cited.path)))
 
-    def united(self, other: "Claim") -> "Claim":
+    def merged_with(self, other: "Claim") -> "Claim":
         """Merge two copies of a claim: keep this text, combine the citations, and close it if either is
         closed.
         """
-        claim = self.citing(*other.citations)
+        claim = self.with_citations(*other.citations)
         return claim.closed_as(other) if other.closed and not self.closed else claim
 
     def closed_as(self, other: "Claim") -> "Claim":

@@ -52,7 +52,7 @@ class Deletion:
     purged: str | None = None
     """The id of one history rewrite. A clone whose log lacks it still has the old history."""
 
-    def bars(self, session: str, turn: int, span: Span | None) -> bool:
+    def covers(self, session: str, turn: int, span: Span | None) -> bool:
         """Whether a quote at this position overlaps the evidence that the entry withdrew."""
         id_is_masked = self.session and self.session.startswith("forgotten-")
         if self.session != (mask_name(session) if id_is_masked else session) or self.turn not in (None, turn):

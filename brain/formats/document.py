@@ -70,7 +70,7 @@ class Document:
         index = self.index_of(claim_id)
         return None if index is None else self.blocks[index].claim
 
-    def sectioned(self) -> Iterator[tuple[str | None, Block]]:
+    def blocks_with_sections(self) -> Iterator[tuple[str | None, Block]]:
         """Yield each block with its section's heading. A level-one heading is the title, not a section."""
         section = None
         for block in self.blocks:
@@ -78,7 +78,7 @@ class Document:
                 section = markup.plain(block.prose)
             yield section, block
 
-    def heads_anything(self, index: int) -> bool:
+    def has_content_under(self, index: int) -> bool:
         """Whether the block at `index` is a heading with content under it."""
         below = next((block for block in self.blocks[index + 1 :] if block.kind not in _INVISIBLE), None)
         level = self.blocks[index].level
@@ -150,7 +150,7 @@ class Document:
         return [
             block
             for index, block in enumerate(self.blocks)
-            if block.level > 1 and not self.heads_anything(index)
+            if block.level > 1 and not self.has_content_under(index)
         ]
 
     def drop_empty_sections(self, keep: Container[str]) -> None:

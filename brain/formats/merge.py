@@ -76,7 +76,7 @@ def keyed_blocks(document: Document) -> dict[_Key, tuple[str | None, Block]]:
     seen: Counter[object] = Counter()
     keyed: dict[_Key, tuple[str | None, Block]] = {}
     definitions = document.definitions()
-    for section, block in document.sectioned():
+    for section, block in document.blocks_with_sections():
         if block.kind not in ("blank", "spacer", "definition"):
             # Each side numbers its citations differently, so compare their targets.
             name = (block.claim.id if block.claim else None) or (
@@ -108,7 +108,7 @@ def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
     # Go backwards, so that removing a duplicate does not renumber those still to be visited.
     for key in reversed(old):
         removed = key not in other and key in mine and mine[key][1].claim == old[key][1].claim
-        if removed and (index := _position(ours, key)) is not None and not ours.heads_anything(index):
+        if removed and (index := _position(ours, key)) is not None and not ours.has_content_under(index):
             ours.remove_at(index)
     earlier: list[_Key] = []
     for key, (section, block) in other.items():
@@ -142,8 +142,8 @@ def merge_claim(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
     if ours == base:
         return theirs
     if base is None:
-        return ours.united(theirs)
-    claim = theirs.united(ours) if ours.content == base.content else ours.united(theirs)
+        return ours.merged_with(theirs)
+    claim = theirs.merged_with(ours) if ours.content == base.content else ours.merged_with(theirs)
     return replace(
         claim,
         project=(theirs if ours.project == base.project else ours).project,

@@ -176,7 +176,7 @@ class Phrases:
         words = [word.span() for word in _word_pattern().finditer(text)] if runs else []
         return [(words[start][0], words[end - 1][1]) for start, end in runs]
 
-    def places(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[Span]:
         """The character spans of all occurrences, in order. They may overlap."""
         spans = self._literal_spans(text)
         if (decoded := _decode_escapes(text)) != text and (escaped := self._literal_spans(decoded)):
@@ -186,7 +186,7 @@ class Phrases:
 
     def scrub(self, text: str, mark: str = MARK) -> str:
         parts, done = [], 0
-        for start, end in sorted(_exclude_clips(text, self.places(text))) if self else ():
+        for start, end in sorted(_exclude_clips(text, self.spans(text))) if self else ():
             if start >= done:
                 parts += [text[done:start], mark]
             done = max(done, end)

@@ -97,7 +97,7 @@ class TombstoneFilter:
     def __bool__(self) -> bool:
         return bool(self.entries)
 
-    def bars_id(self, session_id: str) -> bool:
+    def blocks_id(self, session_id: str) -> bool:
         return bool(self._sessions) and not self._sessions.isdisjoint((session_id, mask_name(session_id)))
 
     def logged_id(self, session_id: str) -> str:
@@ -108,28 +108,28 @@ class TombstoneFilter:
     def forgets_projects(self) -> bool:
         return bool(self._projects)
 
-    def bars_project(self, project: str | None) -> bool:
+    def blocks_project(self, project: str | None) -> bool:
         if not (project and self._projects):
             return False
         names = (project, self.phrases.scrub(project))
         return any(project_key(salt, name) in self._projects for salt in self._salts for name in names)
 
-    def bars(self, session: Session) -> bool:
-        return self.bars_id(session.id) or self.bars_project(session.project)
+    def blocks(self, session: Session) -> bool:
+        return self.blocks_id(session.id) or self.blocks_project(session.project)
 
-    def bars_key(self, key: str | None) -> bool:
+    def blocks_key(self, key: str | None) -> bool:
         return key is not None and key[:_KEY_CHARACTERS] in self._keys
 
-    def bars_path(self, transcript: str) -> bool:
+    def blocks_path(self, transcript: str) -> bool:
         return any(_copy_key(salt, transcript, None) in self._keys for salt in self._salts)
 
-    def bars_copy(self, text: str, time: datetime | None) -> bool:
+    def blocks_copy(self, text: str, time: datetime | None) -> bool:
         """Whether a forgotten session had a message with exactly this text and time."""
         if not self._keys or len(text) < _MIN_KEYED_CHARACTERS:
             return False
         return any(_copy_key(salt, text, time) in self._keys for salt in self._salts)
 
-    def bars_turn(self, session_id: str, text: str, number: int | None = None) -> bool:
+    def blocks_turn(self, session_id: str, text: str, number: int | None = None) -> bool:
         """Whether a turn is forgotten.
 
         Turns are matched by text, because two clones may number them differently, and by number if a phrase
@@ -138,7 +138,7 @@ class TombstoneFilter:
         if not (self._turns and text):
             return False
         entries = [*self._turns.get(session_id, ()), *self._turns.get(mask_name(session_id), ())]
-        scrubbed = self.within(session_id, self.phrases.scrub(text)) if entries else text
+        scrubbed = self.scrub_in_session(session_id, self.phrases.scrub(text)) if entries else text
         return any(
             {text_key(entry.salt or "", form) for form in {text, scrubbed}}.intersection(entry.keys[:1])
             or (entry.turn == number and (scrubbed != text or not entry.keys))
@@ -155,7 +155,7 @@ class TombstoneFilter:
     def branch(self, name: str) -> str:
         return NO_BRANCH if self.phrases.found_in(name) else name
 
-    def within(self, session_id: str, text: str) -> str:
+    def scrub_in_session(self, session_id: str, text: str) -> str:
         """Scrub the phrases that are forgotten in this session only."""
         phrases = self._within.get(mask_name(session_id)) if self._within else None
         return phrases.scrub(text) if phrases else text
@@ -180,9 +180,9 @@ class TombstoneFilter:
 
     def turn(self, session_id: str, turn: Turn) -> Turn:
         speaker = self.label(turn.speaker)
-        if self.bars_key(turn.key) or self.bars_turn(session_id, turn.text, turn.number):
+        if self.blocks_key(turn.key) or self.blocks_turn(session_id, turn.text, turn.number):
             return replace(turn, text="", speaker=speaker, forgotten=True)
-        text = self.within(session_id, self.phrases.scrub(turn.text))
+        text = self.scrub_in_session(session_id, self.phrases.scrub(turn.text))
         return (
             turn
             if (text, speaker) == (turn.text, turn.speaker)

@@ -87,7 +87,7 @@ def all_violations(tree: Tree) -> Iterator[Finding]:
 
 def _finding(tree: Tree, explainer: Explainer, violation: Violation) -> Finding:
     """Report a violation at a changed claim if one is involved, so that dropping that claim fixes it."""
-    involved = [stored for fact in violation.facts for stored in explainer.claims_under(fact)]
+    involved = [stored for fact in violation.facts for stored in explainer.supporting_claims(fact)]
     message = (
         f"`{violation.constraint}` is broken by {', '.join(map(str, violation.facts)) or 'what is missing'}."
     )
@@ -114,7 +114,7 @@ def unknown_relations(tree: Tree, path: str | None = None) -> list[Finding]:
     """Warn of relations that rules use but nothing defines: all in `path`, or else only likely typos."""
     world = World(tree)
     try:
-        warnings = checks.warnings(world.programs, world.given)
+        warnings = checks.warnings(world.programs, world.base_signatures)
     except RuleError:
         return []
     return [

@@ -65,7 +65,7 @@ def proof_of(tree: Tree, claim: Claim) -> Evidence:
         fact = world.fact(lines[0])
         lines += (
             pages.plain_text(tree, stored.claim.text)
-            for stored in Explainer(world, {signature_of(fact)}).claims_under(fact)
+            for stored in Explainer(world, {signature_of(fact)}).supporting_claims(fact)
         )
     text = "\n".join((*lines, lines[0].replace("_", " ")))
     return Evidence(Session("proof", (Turn(1, "user", text),), kind="document"), 1, text)

@@ -21,7 +21,7 @@ from brain.wiki.tree import Tree
 
 
 def check_path(tree: Tree, path: str, write_policy: WritePolicy) -> Iterator[Finding]:
-    is_new = not tree.base.alike(path) or tree.base.read(path) is None
+    is_new = not tree.base.case_collisions(path) or tree.base.read(path) is None
     if layout.is_transcript(path) and not write_policy.writable(path):
         message = f"`{write_policy.operation}` may not write a transcript: it is the evidence."
         yield Finding(path, 1, "transcript-changed", message, "Put the file back as it was.")
@@ -31,7 +31,7 @@ def check_path(tree: Tree, path: str, write_policy: WritePolicy) -> Iterator[Fin
     elif is_new and not layout.is_portable(path):
         message = "This name is hidden, or cannot exist on every file system."
         yield Finding(path, 1, "bad-path", message, "Use letters, digits and hyphens.")
-    elif is_new and (collisions := [other for other in tree.alike(path) if other != path]):
+    elif is_new and (collisions := [other for other in tree.case_collisions(path) if other != path]):
         message = f"This name differs from {collisions[0]} only in case."
         yield Finding(path, 1, "bad-path", message, "Write to that file, or choose another name.")
 

@@ -25,12 +25,12 @@ def _finding(path: str, line: int, what: str, claim: str | None = None) -> Findi
 def check_file(tree: Tree, path: str) -> Iterator[Finding]:
     if path == layout.DELETIONS:
         yield from _check_tombstones_kept(tree)
-    elif tree.barrier.phrases and (data := tree.read(path)) is not None:
-        if tree.barrier.path(path) != path and tree.base.read(path) is None:
+    elif tree.tombstones.phrases and (data := tree.read(path)) is not None:
+        if tree.tombstones.path(path) != path and tree.base.read(path) is None:
             yield _finding(path, 1, "A phrase in this name")
         if layout.is_rules(path):
             old, new = (Encoding.read(content or b"")[1] for content in (tree.base.read(path), data))
-            if len(tree.barrier.phrases.places(new)) > len(tree.barrier.phrases.places(old)):
+            if len(tree.tombstones.phrases.spans(new)) > len(tree.tombstones.phrases.spans(old)):
                 yield _finding(path, 1, "A phrase in these rules")
 
 
@@ -39,7 +39,7 @@ def _check_tombstones_kept(tree: Tree) -> Iterator[Finding]:
     before, after = (
         {
             replace(entry, session=entry.session and mask_name(entry.session))
-            for entry in version.barrier.entries
+            for entry in version.tombstones.entries
         }
         for version in (tree.base, tree)
     )
@@ -49,10 +49,10 @@ def _check_tombstones_kept(tree: Tree) -> Iterator[Finding]:
 
 
 def check_session(tree: Tree, path: str, old: Session | None, new: Session) -> Iterator[Finding]:
-    tombstones = tree.barrier
+    tombstones = tree.tombstones
     if not tombstones:
         return
-    if old is None and tombstones.bars(new):
+    if old is None and tombstones.blocks(new):
         yield _finding(path, 1, "This session")
         return
     labels = {new.id, new.title, new.project, new.source_id, *new.project_aliases}
@@ -65,7 +65,7 @@ def check_session(tree: Tree, path: str, old: Session | None, new: Session) -> I
 
 
 def check_document(tree: Tree, edit: Edit) -> Iterator[Finding]:
-    tombstones = tree.barrier
+    tombstones = tree.tombstones
     if not tombstones or edit.new is None:
         return
     if tombstones.phrases.found_in(*(_fields(edit.new) - _fields(edit.old))):

@@ -194,7 +194,7 @@ def _check_claim(tree: Tree, path: str, block: Block, claim: Claim) -> Iterator[
     if not (block.labels or claim.premises or claim.when):
         yield finding("uncited", "The claim has no citation.", "Cite the turn that says so with [cite:N].")
     for other in claim.premises:
-        if other == claim.id or not (claims.copies(tree, other) or other in tree.barrier.claims):
+        if other == claim.id or not (claims.copies(tree, other) or other in tree.tombstones.claims):
             yield _no_such_claim(path, block, claim, other)
     if claim.kind in _LABELS and _LABELS[claim.kind] not in claim.text.lower():
         remedy = f"Start it with `{claim.kind.capitalize()}:`."

@@ -67,7 +67,9 @@ def is_excluded(transcript: Path, folder: str, known: Projects | None = None) ->
 
     exclusions = Exclusions.load()
     known, place = known or Projects(()), place_of(folder) if folder else None
-    return exclusions.bars_file(transcript) or exclusions.bars(place and known.of(place), place, known)
+    return exclusions.excludes_file(transcript) or exclusions.excludes(
+        place and known.of(place), place, known
+    )
 
 
 def catch_up(root: Path, hook_input: HookInput) -> None:

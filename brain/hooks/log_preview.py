@@ -45,7 +45,7 @@ def preview_log(
         return None
     labels = safe_session(replace(session, messages=()), 0)
     session_id = labels.id or file.stem
-    if tombstones.bars_id(session_id) or tombstones.bars_project(labels.project):
+    if tombstones.blocks_id(session_id) or tombstones.blocks_project(labels.project):
         return None
     messages = [
         message for message in with_private_spans_continued(session.messages) if not message.withdrawn
@@ -57,9 +57,9 @@ def preview_log(
     def is_forgotten(message: Message) -> bool:
         text, time = message.text, message.time or session.started
         return (
-            tombstones.bars_key(message.key)
-            or tombstones.bars_copy(text, time)
-            or tombstones.bars_turn(session_id, text)
+            tombstones.blocks_key(message.key)
+            or tombstones.blocks_copy(text, time)
+            or tombstones.blocks_turn(session_id, text)
         )
 
     def first_new(candidates: list[Message]) -> str | None:
@@ -69,7 +69,7 @@ def preview_log(
                 continue
             (safe,) = safe_session(replace(session, messages=(message,)), 0).messages
             if safe.text and not ((safe.key and is_stored(safe.key)) or is_forgotten(safe)):
-                return tombstones.within(session_id, tombstones.phrases.scrub(safe.text))
+                return tombstones.scrub_in_session(session_id, tombstones.phrases.scrub(safe.text))
         return None
 
     prompt, reply = (

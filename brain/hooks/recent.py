@@ -84,14 +84,14 @@ def _has_offline_summary(catalog: RowSource, path: str) -> bool:
 
 def _tombstones_for(catalog: RowSource, session: str) -> list[bool]:
     """For each entry of the deletion log that names the session, whether it covers the whole session."""
-    query = "SELECT whole FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
+    query = "SELECT whole FROM {db}.deleted_turns WHERE {seen} AND session IN (?, '*')"
     return [bool(whole) for (whole,) in catalog.rows(query, session)]
 
 
 def _describe_stored(
     catalog: RowSource, path: str, session: str, turns: int, shown: Collection[str]
 ) -> str | None:
-    query = "SELECT id, role, text FROM {db}.gists WHERE {seen} AND path = ? ORDER BY rowid"
+    query = "SELECT id, role, text FROM {db}.previews WHERE {seen} AND path = ? ORDER BY rowid"
     by_role, tombstones = (
         {role: text for _, role, text in catalog.rows(query, path)},
         _tombstones_for(catalog, session),

@@ -45,7 +45,7 @@ _MAX_NOTE_ROWS = 40
 _MAX_PAGE_ROWS = 400
 _BYTES_PER_PAGE = 200
 _SESSIONS = "SELECT count(*) FROM {db}.sessions WHERE {seen} AND project IS ?"
-_PREVIEWS = "SELECT path, id, role, text, stop, place FROM {db}.gists WHERE {seen} AND "
+_PREVIEWS = "SELECT path, id, role, text, stop, place FROM {db}.previews WHERE {seen} AND "
 _PREFERENCES, _ABOUT, _PROMOTED = "The owner's preferences", "About the owner", "For all projects"
 _POINTER, _MORE = "- More in ", "- … and more: search for it"
 # A project's sections by role: the heading, and how many lines it gets before spare room is shared out.
@@ -100,7 +100,9 @@ def start_context(
         with open_catalog(root) as catalog:
             projects = Projects.read(root, catalog)
             project = project_at(projects, folder, root)
-            builder = _StartContextBuilder(catalog.seen_by(Audience(project)), catalog, projects, root, owner)
+            builder = _StartContextBuilder(
+                catalog.for_audience(Audience(project)), catalog, projects, root, owner
+            )
             text = builder.build(project, session, index)
             catalog.confirm(builder.sources)
             catalog.confirm_evidence(_CLAIM_ID.findall(text))

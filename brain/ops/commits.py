@@ -81,7 +81,7 @@ def _diff(git: Git, revision: str) -> Diff:
 
 
 def _scoped_log(tree: Tree, limit: int, path: str | None) -> list[LogEntry]:
-    if not tree.abridged():
+    if not tree.filtered_paths():
         return _log(tree.git, limit, path)
     entries = _log(tree.git, limit, path) if not path or tree.paths(path) else []
     # Hide the subjects: they may name a hidden page or session.
@@ -89,7 +89,7 @@ def _scoped_log(tree: Tree, limit: int, path: str | None) -> list[LogEntry]:
 
 
 def _scoped_diff(tree: Tree, revision: str) -> Diff:
-    if not tree.abridged():
+    if not tree.filtered_paths():
         return _diff(tree.git, revision)
     commit = history.find_commit(tree.git, revision)
     patches = dict(visible_patches(tree, commit))

@@ -54,7 +54,7 @@ def compact_index(tree: Tree, budget: int) -> Context:
     room = bytes_left(budget, size_of([mark(""), _more_pages_line(len(best))]))
     counts = len(best), sessions.count(tree), len(sessions.waiting(tree))
     head = lines_that_fit(
-        head_lines(tree.git.root, tree.policy.owner, *counts, scoped=bool(tree.abridged())), room // 2
+        head_lines(tree.git.root, tree.policy.owner, *counts, scoped=bool(tree.filtered_paths())), room // 2
     )
     foot = lines_that_fit(_note_topics_line(tree), room // 5)
     described = [(page.path, page.title, indexes.describe(page)) for page in best]

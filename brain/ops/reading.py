@@ -75,7 +75,7 @@ def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
 
 def _status_of(tree: Tree) -> Status:
     failed = failed_dream(tree.git.root)
-    if failed and tree.abridged():
+    if failed and tree.filtered_paths():
         # The error's text may quote a session that this audience cannot see.
         failed = replace(failed, reason="The user can run `brain status` to see why.")
     return Status(

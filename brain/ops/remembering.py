@@ -135,7 +135,7 @@ def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[s
         page = _page_of(visible, subject) if subject else None
         project = project or _project_of(tree, page)
         session = replace(_new_session(tree, text, subject, claim, agent, now), project=project)
-        if tree.barrier.phrases.found_in(session.turns[0].text, agent):
+        if tree.tombstones.phrases.found_in(session.turns[0].text, agent):
             raise BrainError(
                 "This holds a phrase that was forgotten, so it is not stored. "
                 "To allow that phrase again, the owner deletes its entry from deletions.md."
@@ -145,11 +145,11 @@ def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[s
         document = page or pages.note_for(tree, topic, now.date().isoformat())
         is_new_page = bool(subject) and not pages.by_path(tree, document.path)
         similar = similar_pages(visible, document.title) if is_new_page else []
-        claim = replace(claim, project=project).citing(Citation(add_session(tree, session), 1, text))
+        claim = replace(claim, project=project).with_citations(Citation(add_session(tree, session), 1, text))
         # A repeat adds a citation, so that the claim survives the retraction of either session.
         if duplicate := _find_duplicate(tree, claim, document):
             claim_id = duplicate.id
-            claims.update(tree, duplicate.claim.citing(*claim.citations))
+            claims.update(tree, duplicate.claim.with_citations(*claim.citations))
         else:
             claim_id = _add_claim(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
         if request.all_projects and (stored := claims.get(tree, claim_id)):

@@ -126,7 +126,7 @@ def find_claims(tree: Tree, target: str) -> list[StoredClaim]:
     if matches:
         # "I no longer work there" is about the current period, not an earlier one at the same place.
         return [candidate for candidate in matches if not candidate.claim.closed] or matches
-    if premises := Explainer(world, {signature_of(fact)}).claims_under(fact):
+    if premises := Explainer(world, {signature_of(fact)}).supporting_claims(fact):
         listed = ", ".join(premise.id for premise in premises)
         raise BrainError(f"{fact} is derived, not stated. Retract what it rests on: {listed}.")
     hint = "" if fact.args else claim_hint(tree, target)
@@ -163,7 +163,7 @@ def _find_session(tree: Tree, session_id: str) -> SessionInfo:
 
 def _retract_session(tree: Tree, info: SessionInfo) -> None:
     """Log the session as retracted, and close the claims that have no other evidence."""
-    if not any(entry.bars(info.id, 0, None) for entry in tree.deletions):
+    if not any(entry.covers(info.id, 0, None) for entry in tree.deletions):
         entry = Deletion(today(), "retracted", session=info.id)
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))
     for stored in claims.citing(tree, info.path):

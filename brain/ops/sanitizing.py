@@ -101,7 +101,7 @@ def _safe_branch(name: str) -> str:
 def _clipped(text: str, limit: int, forgotten: Phrases | None) -> str:
     """Keep the start and the end of a text: a log's result is usually in its last lines."""
     stop, resume = limit - limit // 4, len(text) - limit // 4
-    places = forgotten.places(text) if forgotten else []
+    places = forgotten.spans(text) if forgotten else []
     starts = [start for start, end in places if start < stop < end]
     ends = [end for start, end in places if start < resume < end]
     head = text[: min(starts)] + MARK if starts else text[:stop]

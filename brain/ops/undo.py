@@ -47,7 +47,7 @@ def undo(git: Git, revision: str | None, audience: Audience | None, progress: Pr
         _revert(writer.tree, target)
         _require_same_scope(writer.tree, audience)
         subject = ScrubbedHistory(git).commit(target).subject
-        if writer.tree.barrier:
+        if writer.tree.tombstones:
             sweep(writer.tree, list(writer.tree.change))
         commit = writer.land(_UNDO_POLICY, Message(f"Undo: {subject}", (), {UNDOES: target.id}))
         effects = effects_of(writer.tree)
@@ -134,7 +134,9 @@ def _adds_a_remember(tree: Tree, delta: Delta) -> bool:
 def _refuse_if_dreamt(tree: Tree, deltas: list[Delta]) -> None:
     for delta in deltas:
         if layout.is_transcript(delta.path) and _is_dreamt_beyond(tree, delta):
-            raise BrainError(f"{tree.barrier.path(delta.path)} has been dreamt since. Undo that Dream first.")
+            raise BrainError(
+                f"{tree.tombstones.path(delta.path)} has been dreamt since. Undo that Dream first."
+            )
 
 
 def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
@@ -146,7 +148,7 @@ def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
                 continue
             if _original_operation(tree.git, last) in ("rename", "merge"):
                 raise BrainError(
-                    f"{tree.barrier.path(delta.path)} has been renamed or merged since. "
+                    f"{tree.tombstones.path(delta.path)} has been renamed or merged since. "
                     f"Undo {last.id[:10]} first."
                 )
 
@@ -169,7 +171,7 @@ def _revert_file(tree: Tree, delta: Delta) -> bytes | None:
     """The file without the commit's change, but with every later change."""
     before, after = (tree.git.blob(blob) if blob else None for blob in (delta.old, delta.new))
     now = tree.base.read(delta.path)
-    if delta.path == layout.DELETIONS and (now != after or tree.base.barrier):
+    if delta.path == layout.DELETIONS and (now != after or tree.base.tombstones):
         old, new = deletions.parse(before), deletions.parse(after)
         added = (entry for entry in new if entry not in old and entry.action != "forgotten")
         return deletions.amend(now, add=(entry for entry in old if entry not in new), drop=added)
@@ -193,7 +195,7 @@ def _revert_file(tree: Tree, delta: Delta) -> bytes | None:
     ):
         return merged
     raise BrainError(
-        f"{tree.barrier.path(delta.path)} has changed since, in a way that cannot be merged. "
+        f"{tree.tombstones.path(delta.path)} has changed since, in a way that cannot be merged. "
         "Undo that change first."
     )
 
@@ -266,9 +268,9 @@ def _move_page_back(tree: Tree, renamed: str, path: str) -> None:
     links = relinking.inbound(tree.base, page)
     broken = {
         file: {target: link for target, link in targets.items() if pages.resolve(tree, target, file) != path}
-        for file, targets in links.readings.items()
+        for file, targets in links.display_texts.items()
     }
-    relinking.redirect(tree, replace(links, readings=broken), path)
+    relinking.redirect(tree, replace(links, display_texts=broken), path)
     naming.move_deletions(tree, renamed, Document(path, data))
 
 

@@ -60,7 +60,7 @@ class WorldCache:
         key = (tree.commit, tree.audience, edits)
         with self._lock:
             world = World(tree, moment)
-            world.take_over(self._world if self._key == key else None)
+            world.reuse_caches(self._world if self._key == key else None)
             self._key, self._world = key, world
             yield world
 

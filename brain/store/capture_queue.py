@@ -90,7 +90,7 @@ def add(
 
 def is_tombstoned(tombstones: "TombstoneFilter", transcript: Path) -> bool:
     """Hosts name a transcript by its session id. Codex puts a date before the id."""
-    return tombstones.bars_id(transcript.stem) or tombstones.bars_id(transcript.stem[-_UUID_CHARACTERS:])
+    return tombstones.blocks_id(transcript.stem) or tombstones.blocks_id(transcript.stem[-_UUID_CHARACTERS:])
 
 
 def _is_forgotten(root: Path, transcript: Path) -> bool:

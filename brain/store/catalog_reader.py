@@ -37,12 +37,12 @@ class CatalogReader:
     def whole(self) -> "CatalogReader":
         return self
 
-    def seen_by(self, audience: Audience | None) -> "CatalogReader":
+    def for_audience(self, audience: Audience | None) -> "CatalogReader":
         if audience is None:
             return self
         return _ScopedReader(self, Visibility(audience, Policy.parse(self.read(layout.POLICY) or b"")))
 
-    def abridged(self) -> set[str]:
+    def filtered_paths(self) -> set[str]:
         """Always empty: a reader raises `StaleCatalogError` for a file that would need abridging."""
         return set()
 
@@ -116,7 +116,7 @@ def open_catalog(root: Path, audience: Audience | None = None) -> Iterator[Catal
             heads = connection.execute("SELECT head FROM state").fetchall()
             if is_journalled(folder) or heads != [(_read_head(folder),)]:
                 raise StaleCatalogError("HEAD")
-            yield CatalogReader(root, connection, heads[0][0]).seen_by(audience)
+            yield CatalogReader(root, connection, heads[0][0]).for_audience(audience)
     except (sqlite3.Error, OSError, UnicodeError) as error:
         raise StaleCatalogError(str(error)) from error
 

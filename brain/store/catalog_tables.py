@@ -44,14 +44,14 @@ _TABLES = {
     "cites": ("id, transcript, turn", ["transcript"]),
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
     "terms": ("id, term", ["term"]),
-    "gists": ("id, role, project, text, stop, place", ["role, project, place"]),
+    "previews": ("id, role, project, text, stop, place", ["role, project, place"]),
     "work": ("kind, value, turn, time, note, status, call, key", ["kind, key"]),
     "old_quotes": ("id, guessed", ["id"]),
     "rules": ("project", []),
     "prose": ("id", []),
     "origins": ("id, origin, way, general", ["way", "general, id"]),
     "file_origins": ("origin", ["origin"]),
-    "barred": ("session, whole, turn", ["session"]),
+    "deleted_turns": ("session, whole, turn", ["session"]),
 }
 _CLAIM_TABLES = ("claims", "cites", "facts", "terms")
 _LEAD_CHARACTERS = 160
@@ -127,7 +127,7 @@ def line_keys(document: Document) -> list[str | None]:
             return POINTER
         return PREFERENCE if previews.role_of_heading(section) == "preference" else TEXT
 
-    return [key(section, block) for section, block in document.sectioned()]
+    return [key(section, block) for section, block in document.blocks_with_sections()]
 
 
 class LayerWriter:
@@ -156,7 +156,7 @@ class LayerWriter:
 
     def session(self, path: str, session: Session, *, parses: bool) -> None:
         """If the file does not parse, pass its last good version with `parses=False`."""
-        self._clear(path, ["sessions", "turn_keys", "gists", "work"])
+        self._clear(path, ["sessions", "turn_keys", "previews", "work"])
         started = session.started
         when = (format_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
@@ -164,7 +164,7 @@ class LayerWriter:
         rest = (session.project, len(session.turns), layout.month_of(path), header)
         self._insert("sessions", [(path, *named, *when, *rest)])
         self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
-        self._insert("gists", list(previews.session_previews(path, session)))
+        self._insert("previews", list(previews.session_previews(path, session)))
         self._insert(
             "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in work_record(session)]
         )
@@ -174,8 +174,8 @@ class LayerWriter:
         self._insert("rules", [(path, rules_project(data))])
 
     def deletions(self, data: bytes) -> None:
-        self._clear(layout.DELETIONS, ["barred"])
-        self._insert("barred", list(previews.deleted_turn_rows(data)))
+        self._clear(layout.DELETIONS, ["deleted_turns"])
+        self._insert("deleted_turns", list(previews.deleted_turn_rows(data)))
 
     def document(
         self, document: Document, last_good: Iterable[Claim], old_quotes: Mapping[str, bool]
@@ -183,11 +183,13 @@ class LayerWriter:
         """`old_quotes` comes from `GuessFinder.in_document`. A guess gets no preview, lead or fact."""
         path = document.path
         claims = {claim.id: claim for claim in (*last_good, *document.claims())}
-        self._clear(path, ["documents", "names", "links", "gists", "old_quotes", "prose"])
+        self._clear(path, ["documents", "names", "links", "previews", "old_quotes", "prose"])
         self._insert("prose", [(path, key) for key in {TEXT, PREFERENCE, POINTER} & {*line_keys(document)}])
         guesses = {claim_id for claim_id, guessed in old_quotes.items() if guessed}
         self._insert("old_quotes", [(path, *row) for row in old_quotes.items()])
-        self._insert("gists", [row for row in previews.document_previews(document) if row[1] not in guesses])
+        self._insert(
+            "previews", [row for row in previews.document_previews(document) if row[1] not in guesses]
+        )
         current = sum(not claim.closed and claim.id not in guesses for claim in claims.values())
         self._insert("documents", [_document_row(document, current, guesses)])
         if layout.is_page(path):
@@ -248,7 +250,7 @@ def _outline(document: Document, guesses: Container[str | None]) -> tuple[str, l
     """The lead text that describes a file in an index, and the headings that have current claims."""
     lead = latest = ""
     sections: dict[str, None] = {}
-    for section, block in document.sectioned():
+    for section, block in document.blocks_with_sections():
         claim = block.claim
         current = claim.text if claim and not claim.closed and claim.id not in guesses else None
         is_opening_claim = current and not block.prefix

@@ -6,7 +6,7 @@ from pathlib import Path
 from brain.errors import StoreError
 from brain.formats import layout
 
-CATALOG = "catalog-18.db"
+CATALOG = "catalog-19.db"
 """Increase the number whenever a table or its contents change, to force a rebuild."""
 
 JOURNAL = "brain-journal"

@@ -1,4 +1,4 @@
-"""One-line previews of claims and sessions, stored in the catalog's `gists` table.
+"""One-line previews of claims and sessions, stored in the catalog's `previews` table.
 
 The session-start context is built from these rows, without parsing any Markdown.
 """
@@ -45,7 +45,7 @@ _ROLE_OF_KIND = {
 
 def document_previews(document: Document) -> Iterator[Row]:
     path = document.path
-    for section, block in document.sectioned():
+    for section, block in document.blocks_with_sections():
         claim = block.claim
         if claim and not claim.closed and dict(claim.extra).get(RECORDED) not in _TRANSIENT_RECORDS:
             role = _role(claim, section, path)
@@ -75,7 +75,7 @@ def session_previews(path: str, session: Session) -> Iterator[Row]:
 
 
 def deleted_turn_rows(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
-    """Rows of the `barred` table: the log's path, session id, whether the whole session, and turn.
+    """Rows of the `deleted_turns` table: the log's path, session id, whether the whole session, and turn.
 
     A damaged log gives the session `*`, which hides every session.
     """

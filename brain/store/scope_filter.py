@@ -37,7 +37,7 @@ _CONDITIONS = {
     **dict.fromkeys(("claims", "facts", "terms", "old_quotes"), _CLAIM_VISIBLE),
     "cites": f"{_CLAIM_VISIBLE} AND ({_TRANSCRIPT_VISIBLE.replace('LAYER', '{db}')}"
     f" OR {_TRANSCRIPT_VISIBLE.replace('LAYER', 'main')})",
-    "gists": _PREVIEW_VISIBLE,
+    "previews": _PREVIEW_VISIBLE,
     "origins": "ADMITS(own.origin)",
     # Aliases and links have no origin of their own, so hide them if any line of the page is hidden.
     "links": f"{_FILE_VISIBLE} AND NOT {_PARTLY_HIDDEN}",

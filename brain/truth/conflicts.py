@@ -41,7 +41,9 @@ def _constraint_conflicts(world: World) -> Iterator[Conflict]:
             return
         explainer = Explainer(world, world.constrained)
         for violation in explainer.engine.violations():
-            claim_ids = {stored.id for fact in violation.facts for stored in explainer.claims_under(fact)}
+            claim_ids = {
+                stored.id for fact in violation.facts for stored in explainer.supporting_claims(fact)
+            }
             facts = ", ".join(map(str, violation.facts)) or "what is missing"
             yield Conflict(
                 kind="constraint",

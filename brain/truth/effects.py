@@ -70,6 +70,6 @@ def _still_derived(tree: Tree, closed: set[str]) -> list[str]:
         return [
             claim_id
             for claim_id, fact in atoms.items()
-            if any(stored.id in closed for stored in explainer.claims_under(fact))
+            if any(stored.id in closed for stored in explainer.supporting_claims(fact))
         ]
     return []

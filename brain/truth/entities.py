@@ -56,7 +56,7 @@ class Entities:
     def fact(self, fact: Fact) -> Fact:
         return Fact(fact.relation, tuple(map(self.value, fact.args)))
 
-    def within(self, node: _Node) -> _Node:
+    def canonicalize(self, node: _Node) -> _Node:
         """Return a program, goal or syntax node with every symbol replaced by its canonical symbol."""
         result: _Node = self._replace_symbols(node) if self._canonical else node
         return result

@@ -44,7 +44,7 @@ class Explainer:
         claim_id = self._world.claim_of.get(id(step))
         return self._load_claims([claim_id] if claim_id else [])
 
-    def claims_under(self, fact: Fact) -> list[StoredClaim]:
+    def supporting_claims(self, fact: Fact) -> list[StoredClaim]:
         """Return every claim in one proof of a fact, or nothing if the fact does not hold."""
         proof = self.engine.why(fact)
         supporting = (
@@ -61,7 +61,7 @@ class Explainer:
 
         return round(self.engine.confidence(fact, weight), 6)
 
-    def tree_of(self, fact: Fact, describe: Callable[[StoredClaim], ClaimInfo]) -> ProofStep | None:
+    def proof_tree(self, fact: Fact, describe: Callable[[StoredClaim], ClaimInfo]) -> ProofStep | None:
         proof = self.engine.why(fact)
         return self._step(proof, describe, 0) if proof else None
 

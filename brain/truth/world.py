@@ -55,7 +55,7 @@ class World:
         )
         return other
 
-    def take_over(self, earlier: "World | None") -> None:
+    def reuse_caches(self, earlier: "World | None") -> None:
         """Start caching engines, and reuse the caches of `earlier`, which must have identical files."""
         self._engines = OrderedDict()
         if earlier is None:
@@ -95,7 +95,7 @@ class World:
 
     @cached_property
     def _rule_files(self) -> list[Program]:
-        return [self.entities.within(program) for program in rules.programs(self.tree)]
+        return [self.entities.canonicalize(program) for program in rules.programs(self.tree)]
 
     @cached_property
     def singles(self) -> set[Signature]:
@@ -164,7 +164,7 @@ class World:
         return (args for args, _ in self.stated_rows(signature))
 
     def answer(self, goal: Goal) -> list[dict[str, Value]]:
-        goal = self.entities.within(goal)
+        goal = self.entities.canonicalize(goal)
         if self._engines is not None:
             needed = frozenset(demand.dependencies_of(self.programs, demand.relations_in(goal.body)))
             derived = any(
@@ -191,7 +191,7 @@ class World:
         return {signature for rule in constraints for signature in demand.relations_in(rule.body)}
 
     @property
-    def given(self) -> set[Signature]:
+    def base_signatures(self) -> set[Signature]:
         """The relations that can have facts without any rule."""
         return {
             *self.stated,

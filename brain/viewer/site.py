@@ -30,7 +30,7 @@ class Site:
     def __init__(self, tree: Tree, *, transcripts: bool, search: Search | None = None) -> None:
         self.tree = tree
         self.world = World(tree)
-        self.world.take_over(None)
+        self.world.reuse_caches(None)
         self.transcripts = transcripts
         self.search = search
         self._titles: dict[str, str] = {}
@@ -68,7 +68,7 @@ class Site:
     @cached_property
     def commits(self) -> dict[str, Commit]:
         # Old versions of files cannot be filtered by project, so a filtered site shows no history.
-        if self.tree.abridged():
+        if self.tree.filtered_paths():
             return {}
         return {commit.id: commit for commit in history.commits(self.tree.git, self.tree.commit, "--")}
 
@@ -76,7 +76,7 @@ class Site:
     def has_forgotten(self) -> bool:
         """Whether anything was ever forgotten. Tombstones can be deleted, so the history is checked too."""
         operations = (commit.trailers.get(history.OPERATION) for commit in self.commits.values())
-        return bool(self.tree.barrier) or "forget" in operations
+        return bool(self.tree.tombstones) or "forget" in operations
 
     def shows_turn(self, transcript: str, turn: Turn) -> bool:
         return self.transcripts or turn.number in self._cited_turns.get(transcript, ())

@@ -34,7 +34,7 @@ def copies(tree: Tree, claim_id: str) -> dict[str, Claim]:
 
 
 def _merge_copies(claim_id: str, by_path: dict[str, Claim]) -> StoredClaim:
-    return StoredClaim(claim_id, reduce(Claim.united, by_path.values()), tuple(by_path))
+    return StoredClaim(claim_id, reduce(Claim.merged_with, by_path.values()), tuple(by_path))
 
 
 def get(tree: Tree, claim_id: str) -> StoredClaim | None:
@@ -129,7 +129,7 @@ def blocking_deletion(tree: Tree, citation: Citation) -> Deletion | None:
         earlier = session.turn(entry.turn or 0)
         moved = earlier and earlier.withdrawn and span_of(citation.quote, earlier.text)
         source_turn = earlier if earlier and moved and session.kind == DOCUMENT else turn
-        if entry.bars(session.id, source_turn.number, span_of(citation.quote, source_turn.text)):
+        if entry.covers(session.id, source_turn.number, span_of(citation.quote, source_turn.text)):
             return entry
     return None
 

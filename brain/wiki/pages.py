@@ -101,7 +101,7 @@ def resolve(tree: Tree, target: str, source: str = "") -> str | None:
             matches,
             key=lambda path: (not layout.is_page(path), posixpath.dirname(path) != folder, len(path), path),
         )
-    others = tree.alike(f"{address}.md") or by_name(tree, target)
+    others = tree.case_collisions(f"{address}.md") or by_name(tree, target)
     return others[0] if len(others) == 1 else None
 
 

@@ -77,7 +77,7 @@ class ScopedTree(Tree):
         return bool(self.rows("SELECT 1 FROM {db}.files WHERE {seen} AND path = ?", path))
 
     def as_shown(self, claim: Claim) -> Claim:
-        shown = claim.citing_only(self.shows)
+        shown = claim.filter_citations(self.shows)
         return shown if self._may_name_project(claim) else replace(shown, project=None)
 
     def _may_name_project(self, claim: Claim) -> bool:
@@ -87,7 +87,7 @@ class ScopedTree(Tree):
             or self.visibility.reaches(claim.project)
         )
 
-    def abridged(self) -> set[str]:
+    def filtered_paths(self) -> set[str]:
         lines = self._whole.origin_rows("SELECT path, origin FROM {db}.file_origins WHERE {seen}")
         hidden = {path for path, label in lines if not self.visibility[label]}
         if not (hidden or self.policy.private):

@@ -24,7 +24,7 @@ from brain.store.git import Git
 from brain.store.transaction import Change
 
 _SESSION_CACHE_SIZE = 64
-_CACHED_PROPERTIES = {layout.POLICY: ("policy",), layout.DELETIONS: ("deletions", "barrier")}
+_CACHED_PROPERTIES = {layout.POLICY: ("policy",), layout.DELETIONS: ("deletions", "tombstones")}
 
 
 class Tree:
@@ -82,7 +82,7 @@ class Tree:
         """Whether any part of the file would be visible. This does not check that the file exists."""
         return True
 
-    def abridged(self) -> set[str]:
+    def filtered_paths(self) -> set[str]:
         """Return the visible files whose content may be filtered, and so differ from what Git has."""
         return set()
 
@@ -169,7 +169,7 @@ class Tree:
         return deletions.parse(self.read(layout.DELETIONS))
 
     @cached_property
-    def barrier(self) -> TombstoneFilter:
+    def tombstones(self) -> TombstoneFilter:
         return TombstoneFilter(self.deletions)
 
     # The catalog
@@ -205,7 +205,7 @@ class Tree:
         query = "SELECT path FROM {db}.files WHERE {seen} AND path >= ? AND path < ?"
         return sorted(path for (path,) in self.rows(query, prefix, prefix + "\U0010ffff"))
 
-    def alike(self, path: str) -> list[str]:
+    def case_collisions(self, path: str) -> list[str]:
         """Return the paths that equal this one when case and Unicode normalization are ignored."""
         query = "SELECT path FROM {db}.files WHERE {seen} AND folded = ?"
         return [other for (other,) in self.rows(query, layout.name_key(path))]

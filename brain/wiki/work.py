@@ -60,7 +60,7 @@ def latest(catalog: RowSource, project: str, most: int) -> list[str]:
 
 def blocked_turns(catalog: RowSource, session_id: str) -> set[int | None]:
     """Return the turns that the deletion log blocks in whole or part. None means the whole session."""
-    query = "SELECT turn FROM {db}.barred WHERE {seen} AND session IN (?, '*')"
+    query = "SELECT turn FROM {db}.deleted_turns WHERE {seen} AND session IN (?, '*')"
     return {turn for (turn,) in catalog.rows(query, session_id)}
 
 

@@ -59,7 +59,7 @@ def _with_reason(tree: Tree, claim: Claim, successor: Claim) -> Claim:
     )
     head = f"{claim.status.capitalize()} {day}".strip()
     if not set(claim.citations[1:]) & set(successor.citations):
-        claim = claim.citing(*successor.citations[-1:])
+        claim = claim.with_citations(*successor.citations[-1:])
     ended = claim.ended or day or None if claim.closed == "ended" else None
     return replace(claim, note=f"{head}: {words}", by=successor.id, ended=ended)
 
@@ -76,7 +76,7 @@ def update_history_sections(tree: Tree, *, closed_too: bool) -> None:
         if page is None or page.problems:
             continue
         moves = []
-        for section, block in page.sectioned():
+        for section, block in page.blocks_with_sections():
             claim, in_history = block.claim, fold(section or "") == fold(HISTORY)
             if not (claim and claim.id):
                 continue

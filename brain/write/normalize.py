@@ -81,7 +81,7 @@ def _rewrite_block(document: Document, block: Block, claim: Claim) -> None:
     index, first = document.position_of(block), document.index_of(claim.id)
     duplicate = document.claim(claim.id)
     if duplicate and first is not None and first != index and duplicate.content == claim.content:
-        document.replace_at(first, duplicate.united(claim))
+        document.replace_at(first, duplicate.merged_with(claim))
         document.remove_at(document.position_of(block))
     elif document.claim_block(claim, block.prefix).raw != block.raw:
         document.replace_at(index, claim)
@@ -114,7 +114,7 @@ def _find_original(tree: Tree, claim: Claim) -> Claim | None:
         return None
     others = (stored.claim for stored in claims.citing(tree, claim.citations[0].path))
     same = (other for other in others if other.text == claim.text and claim.citations[0] in other.citations)
-    return next((other.citing(*claim.citations) for other in same if not other.closed), None)
+    return next((other.with_citations(*claim.citations) for other in same if not other.closed), None)
 
 
 def _merge_copies(tree: Tree) -> None:
@@ -125,7 +125,7 @@ def _merge_copies(tree: Tree) -> None:
             earlier = claims.copies(tree.base, claim_id).values()
             old_contents = {copy.content for copy in earlier}
             copies.sort(key=lambda copy: (copy.content in old_contents, copy in earlier))
-            claims.update(tree, reduce(Claim.united, copies))
+            claims.update(tree, reduce(Claim.merged_with, copies))
 
 
 def recheck_withdrawn_turns(tree: Tree, transcript: str) -> None:

@@ -35,14 +35,14 @@ class Writer:
 
     def __init__(self, locked: Transaction, tree: Tree, progress: Progress) -> None:
         self.tree = tree
-        self.held = locked
+        self.transaction = locked
         self._progress = progress
 
     @contextlib.contextmanager
-    def afresh(self) -> Iterator["Writer"]:
+    def retry(self) -> Iterator["Writer"]:
         """Yield a writer with a clean tree under the same lock, to try the change again."""
         with Tree.at_head(self.tree.git, self._progress) as tree:
-            yield Writer(self.held, tree, self._progress)
+            yield Writer(self.transaction, tree, self._progress)
 
     def land(self, write_policy: WritePolicy, message: Message) -> str | None:
         """Check and commit the change. Return the commit id, or None if nothing changed.
@@ -64,7 +64,9 @@ class Writer:
             history.CHECKS: ", ".join(checks),
             **message.trailers,
         }
-        return self.held.commit(self.tree.commit, self.tree.change, replace(message, trailers=trailers))
+        return self.transaction.commit(
+            self.tree.commit, self.tree.change, replace(message, trailers=trailers)
+        )
 
 
 @contextlib.contextmanager

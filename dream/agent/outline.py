@@ -77,7 +77,7 @@ def _page_lines(tree: Tree, page: Document, shown: set[str | None]) -> Iterator[
     link = pages.link_to(tree, page.path, page.title)
     yield f"### {link} ({', '.join(str(part) for part in about if part)})"
     heading = None
-    for section, block in page.sectioned():
+    for section, block in page.blocks_with_sections():
         if block.claim and block.claim.id in shown and not block.claim.closed:
             line = _claim_line(tree, block.claim)
         elif block.kind == "text":

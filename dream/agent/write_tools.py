@@ -220,7 +220,7 @@ class WriteTools:
         if old.by_hand and (revision.text or revision.kind is not None):
             raise UsageError("A person worded it, so only they may reword it.")
         claim = replace(
-            old.citing(*self._editor.citations(revision.evidence or (), revision.observations or ())),
+            old.with_citations(*self._editor.citations(revision.evidence or (), revision.observations or ())),
             text=escape_prose(revision.text) or old.text,
             facts=old.facts if revision.facts is None else _facts(revision.facts),
             kind=old.kind if revision.kind is None else _checked_kind(revision.kind),
@@ -249,7 +249,7 @@ class WriteTools:
         else:
             return self._remove_staged(stored)
         if closing.reason == "merged":
-            claims.update(tree, successor.claim.citing(*stored.claim.citations))
+            claims.update(tree, successor.claim.with_citations(*stored.claim.citations))
         if not landed and closing.reason != "ended":
             return self._remove_staged(stored)
         self._mark_closed(stored, closing.reason, successor.id, ended)
@@ -259,7 +259,11 @@ class WriteTools:
         """The replacement claim, placed where the closed claim was."""
         page = next(filter(None, map(self._editor.tree.document, filter(layout.is_page, stored.files))), None)
         places = (
-            (section for section, block in page.sectioned() if block.claim == page.claim(stored.id))
+            (
+                section
+                for section, block in page.blocks_with_sections()
+                if block.claim == page.claim(stored.id)
+            )
             if page
             else ()
         )

@@ -80,10 +80,10 @@ class Replies:
         file = self._folder / f"{fresh.id}.md"
         earlier = _load(file) if file.exists() else None
         with Git(self._memory) as git, Tree.at_head(git) as tree:
-            tombstones = tree.barrier
+            tombstones = tree.tombstones
             if tombstones.phrases.found_in(fresh.id, fresh.title, fresh.source_id):
                 raise UsageError("The owner had a phrase in that name forgotten, so it is not read.")
-            if tombstones.bars_id(fresh.id):
+            if tombstones.blocks_id(fresh.id):
                 raise UsageError(f"The owner had {fresh.title} forgotten, so it is not read again.")
             transcript_path = path_of(tree, earlier or fresh)
             stored = tree.session(transcript_path)

@@ -121,7 +121,7 @@ def _stale_sessions(
             continue  # `lint` reports it, and it must not be overwritten.
         files = source(stored.source, stored.project) if stored.source in connectors else None
         if files and (now := _refreshed(stored, files)) != stored:
-            yield path, turns.apply_tombstones(tree.barrier, stored, now)
+            yield path, turns.apply_tombstones(tree.tombstones, stored, now)
 
 
 def _refreshed(stored: Session, files: Files) -> Session:

@@ -86,7 +86,7 @@ def _file_statement(tree: Tree, session: Session, path: str, turn: Turn, stateme
     else:
         # A claim at its citation limit still gains the latest one, which decides whether it was reversed.
         claims.update(
-            tree, replace(old, citations=old.citations[: _MAX_CITATIONS - 1]).citing(*new.citations)
+            tree, replace(old, citations=old.citations[: _MAX_CITATIONS - 1]).with_citations(*new.citations)
         )
 
 

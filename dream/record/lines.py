@@ -63,7 +63,7 @@ def if_acceptable(tree: Tree, claim: Claim, path: str) -> Claim | None:
         claims.is_deleted_from(tree, claim.id or "", path)
         or any(claims.blocking_deletion(tree, citation) for citation in claim.citations)
         or any(is_redacted(text) or find_secrets(text) or find_custom(text) for text in texts)
-        or tree.barrier.phrases.found_in(*texts)
+        or tree.tombstones.phrases.found_in(*texts)
         or evidence.faults(tree, claim, path)
     )
     return None if refused else claim

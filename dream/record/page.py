@@ -96,7 +96,7 @@ def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: 
     for sort, section in _SECTIONS.items():
         existing = [
             block.claim.id
-            for under, block in page.sectioned()
+            for under, block in page.blocks_with_sections()
             if under == section and block.claim in own and block.claim
         ]
         # Leave alone a line that a person has moved or reworded.
@@ -107,7 +107,9 @@ def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: 
             for claim in placed:
                 page.remove(claim.id or "")
                 page.add(claim, section)
-    listed = [block for under, block in page.sectioned() if under == BRANCHES and _is_branch_link(block)]
+    listed = [
+        block for under, block in page.blocks_with_sections() if under == BRANCHES and _is_branch_link(block)
+    ]
     if [block.prose for block in listed] != links:
         for block in (block for block in listed if block.raw.strip() not in hand_written()):
             page.remove_at(page.position_of(block))

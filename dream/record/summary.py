@@ -79,7 +79,7 @@ def _insert(summary: Document, claim: Claim) -> None:
         block, end = summary.claim_block(claim, "- "), summary.end_of(SECTION)
         later = (
             index
-            for index, (section, other) in enumerate(summary.sectioned())
+            for index, (section, other) in enumerate(summary.blocks_with_sections())
             if section == SECTION and other.claim and other.prefix == "- " and rank(other.claim) > rank(claim)
         )
         summary.insert(next(later, end), block)

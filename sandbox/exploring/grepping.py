@@ -42,7 +42,7 @@ def grep(tree: Tree, pattern: str, prefix: str, limit: int, *, ignore_case: bool
     for path in (*guessed, layout.KNOWLEDGE_INDEX) if guessed else ():
         if is_under(path, prefix):
             change[path] = without_guesses(tree, path, tree.read(path) or b"")
-    for path in tree.abridged() - change.keys():
+    for path in tree.filtered_paths() - change.keys():
         if is_under(path, prefix):
             change[path] = tree.read(path)
     git = _Grepper(tree.git.root, tree.git.directory)

@@ -26,7 +26,7 @@ def committed_patch(tree: Tree, revision: str, prefix: str) -> str:
     )
     if commit is None or not history.is_ancestor(git, commit.id, tree.commit):
         raise NotFoundError(f"There is no commit {revision!r} in this memory's history. `log` lists them.")
-    if tree.abridged():
+    if tree.filtered_paths():
         patches = visible_patches(tree, commit)
         return "".join(patch for path, patch in patches if is_visible(path) and is_under(path, prefix))
     _, files = ScrubbedHistory(git).patch(commit, prefix)

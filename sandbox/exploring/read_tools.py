@@ -186,7 +186,7 @@ class Reader:
         count, skipped = require_range("limit", limit, 1, _MAX_COMMITS), require_range("skip", skip, 0, 10**9)
         selection = [f"--max-count={count + 1}", f"--skip={skipped}", self._tree.commit, "--"]
         commits = list(history.commits(self._tree.git, *selection, *filter(None, [tree_path(path)])))
-        if self._tree.abridged():
+        if self._tree.filtered_paths():
             # Hide the subjects: they may name a hidden page or session.
             commits = commits if self._tree.paths(tree_path(path)) else []
             commits = [replace(commit, subject=operation_of(commit)) for commit in commits]

@@ -175,7 +175,7 @@ def _writable_path(tree: Tree, full_path: str) -> str:
     """The path, if it lies among the agent's own files."""
     path = parse_path(full_path)
     top = path.partition("/")[0]
-    if not path or top in _READ_ONLY_FOLDERS or tree.alike(top) or tree.paths(f"{top}/"):
+    if not path or top in _READ_ONLY_FOLDERS or tree.case_collisions(top) or tree.paths(f"{top}/"):
         raise UsageError(
             f"{full_path} is part of the user's memory, which is read-only here. Write additions and "
             f"corrections in a file of your own, such as {ROOT}/findings.md: "

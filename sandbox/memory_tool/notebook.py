@@ -65,7 +65,7 @@ class Notebook:
             session = self._tree.session(transcript)
             if not session or not session.turns or not session.turns[-1].live:
                 continue
-            if any(entry.bars(session.id, 0, None) for entry in self._tree.deletions):
+            if any(entry.covers(session.id, 0, None) for entry in self._tree.deletions):
                 continue
             with contextlib.suppress(ValueError):
                 match json.loads(session.turns[-1].text):

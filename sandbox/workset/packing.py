@@ -34,7 +34,7 @@ class Files(RowSource, Protocol):
 
     def read(self, path: str) -> bytes | None: ...
 
-    def abridged(self) -> set[str]: ...
+    def filtered_paths(self) -> set[str]: ...
 
 
 def _generated_file(data: bytes) -> File:
@@ -53,7 +53,7 @@ class Packer:
         self._files, self._held = files, held
         self.delivery = Delivery(files.commit)
         self._taken: set[str] = set()
-        self._abridged = files.abridged()
+        self._filtered_paths = files.filtered_paths()
         self.withheld = retracted_files(files, files.read(layout.DELETIONS) or b"")
         owner = Policy.parse(files.read(layout.POLICY) or b"").owner
         self.pages = compact_index.listed_pages(files, owner)
@@ -86,7 +86,7 @@ class Packer:
         rows = self._files.rows(query, path) if is_deliverable(path) and path not in self.withheld else []
         if not rows:
             return None
-        blob = None if path in self._abridged or guesses_in(self._files, path) else rows[0][0]
+        blob = None if path in self._filtered_paths or guesses_in(self._files, path) else rows[0][0]
         return blob or _generated_file(self._read(path)).version
 
     def _read(self, path: str) -> bytes:

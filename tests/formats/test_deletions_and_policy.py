@@ -22,7 +22,7 @@ def test_any_session_id_survives_the_deletion_log(name):
 def test_a_reformatted_entry_still_counts_and_can_be_removed():
     data = b"# Log\n  *   2026-06-01 forgotten `session=s1` at my request\n"
     (entry,) = deletions.parse(data)
-    assert entry.bars("s1", 4, (0, 5)) and not entry.bars("s2", 4, (0, 5))
+    assert entry.covers("s1", 4, (0, 5)) and not entry.covers("s2", 4, (0, 5))
     assert deletions.amend(data, drop=[entry]) == b"# Log\n"
 
 
@@ -34,7 +34,7 @@ def test_a_damaged_entry_is_an_error(rest):
 
 def test_a_span_covers_a_quote_that_shares_half_of_the_shorter():
     entry = Deletion("2026-06-01", "retracted", session="s1", turn=1, span=(10, 20))
-    assert [entry.bars("s1", 1, span) for span in ((0, 99), (15, 40), (16, 40))] == [True, True, False]
+    assert [entry.covers("s1", 1, span) for span in ((0, 99), (15, 40), (16, 40))] == [True, True, False]
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16"])

@@ -53,8 +53,8 @@ def _edit(document, edit):
     """Make the edit. Returns the id of the claim that it affects, and the expected claim."""
     held = next(iter(document.claims()), NEW)
     if edit == "replace":
-        document.replace(held.citing(cite(7)).close("ended"))
-        return held.id, held.citing(cite(7)).close("ended") if held is not NEW else None
+        document.replace(held.with_citations(cite(7)).close("ended"))
+        return held.id, held.with_citations(cite(7)).close("ended") if held is not NEW else None
     if edit == "remove":
         document.remove(held.id)
         return held.id, None

@@ -63,7 +63,7 @@ def test_neither_side_loses_anything(base, our_section, their_section, our_remar
 def test_a_persons_citations_keep_their_meaning():
     text = "\nMy *own*\nwords [cite:2]. [cite:3]\n\n| a |\n|---|\n| b [cite:2] [cite:4] |\n\n"
     text += f'[cite:2]: ../../{TRANSCRIPT}#t5 "mine"\n[cite:4]: https://example.com\n'
-    ours = adding(BASE, OURS.citing(cite(13), cite(14)))
+    ours = adding(BASE, OURS.with_citations(cite(13), cite(14)))
     merged = Document(PAGE, merge_file(PAGE, BASE, ours, BASE + text.encode()))
     prose, table = (block for block in merged.blocks if block.raw.startswith(("My *own*\nwords", "| a")))
     for block in (prose, table):
@@ -73,8 +73,8 @@ def test_a_persons_citations_keep_their_meaning():
 
 
 def test_changes_to_one_claim_are_combined():
-    ours = adding(b"", replace(OLD, project="atlas").citing(cite(2)))
-    theirs = adding(b"", replace(OLD, text="Reworded.").citing(cite(3)).close("ended"))
+    ours = adding(b"", replace(OLD, project="atlas").with_citations(cite(2)))
+    theirs = adding(b"", replace(OLD, text="Reworded.").with_citations(cite(3)).close("ended"))
     (claim,) = Document(PAGE, merge_file(PAGE, BASE, ours, theirs)).claims()
     assert (claim.text, claim.project, claim.closed) == ("Reworded.", "atlas", "ended")
     assert set(claim.citations) == {cite(1), cite(2), cite(3)}

@@ -56,7 +56,7 @@ class Evidence:
         stored, edit = claims.get(self.tree, claim_id), self._reworded.get(claim_id)
         if not edit and is_guess(self.tree, claim_id):
             return None
-        return replace(stored, claim=edit.united(stored.claim)) if stored and edit else stored
+        return replace(stored, claim=edit.merged_with(stored.claim)) if stored and edit else stored
 
     def at(self, path: str, number: int) -> VisibleTurn | None:
         if (path, number) not in self._turns:

@@ -122,7 +122,7 @@ def _rebuild(old: Document, lines: dict[int, str]) -> Document:
         if block.kind == "definition" and block.labels[0] in unused:
             lines[id(block)] = ""
     for index, block in reversed(list(enumerate(blocks))):
-        if block.level > 1 and old.heads_anything(index):
+        if block.level > 1 and old.has_content_under(index):
             shown = (
                 later
                 for later in blocks[index + 1 :]

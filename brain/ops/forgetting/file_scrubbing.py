@@ -145,10 +145,11 @@ def _scrub_quoted_line(scrubber: Scrubber, transcript: str, line: str) -> str:
         for texts in (scrubber.old_texts.get(path, ()), scrubber.remaining_texts.get(path, {}).values())
     )
     if words and (
-        (in_old_text and not in_new_text) or scrubber.tombstones.bars_turn(scrubber.session_ids[path], words)
+        (in_old_text and not in_new_text)
+        or scrubber.tombstones.blocks_turn(scrubber.session_ids[path], words)
     ):
         return ""
-    return scrubber.tombstones.within(scrubber.session_ids[path], line)
+    return scrubber.tombstones.scrub_in_session(scrubber.session_ids[path], line)
 
 
 # Uncommitted files

@@ -16,7 +16,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 
 def is_different_session(tombstones: TombstoneFilter, path: str, session: Session) -> bool:
     """Whether the log blocks the session's id but evidently meant another session. False when in doubt."""
-    if not tombstones.bars_id(session.id) or tombstones.bars_project(session.project):
+    if not tombstones.blocks_id(session.id) or tombstones.blocks_project(session.project):
         return False
     # These ids never collide by chance, even if two copies share no message.
     if session.kind == "remember" or _UUID.search(session.id):
@@ -46,7 +46,7 @@ def _start_differs(tombstones: TombstoneFilter, entry: Deletion, path: str, sess
         # A tombstone without `opening` gives only the month, through the hash of its path.
         slug = layout.slug(entry.session or "")
         paths = (path, tombstones.path(path), layout.transcript_path(slug, session.started))
-        return bool(entry.keys and session.started) and not any(map(tombstones.bars_path, paths))
+        return bool(entry.keys and session.started) and not any(map(tombstones.blocks_path, paths))
     theirs, ours = (key.partition("-")[0] for key in (entry.opening, opening_key(entry.salt or "", session)))
     return bool(theirs and ours) and theirs != ours
 
@@ -63,7 +63,7 @@ def _means_another(tombstones: TombstoneFilter, entry: Deletion, path: str, sess
         return opening_key(entry.salt or "", with_texts(texts)).partition("-")[2]
 
     texts = [turn.text for turn in session.turns]
-    scrubbed = [tombstones.within(session.id, tombstones.phrases.scrub(text)) for text in texts]
+    scrubbed = [tombstones.scrub_in_session(session.id, tombstones.phrases.scrub(text)) for text in texts]
     if not entry.keys or {*keys(texts), *keys(scrubbed)}.intersection(entry.keys):
         return False
     # A text that was scrubbed or redacted has another key on each side, so it proves nothing.

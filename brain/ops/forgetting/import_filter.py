@@ -15,8 +15,8 @@ from brain.wiki.tree import Tree
 
 def is_forgotten_copy(tombstones: TombstoneFilter, incoming: SourceSession, message: Message) -> bool:
     """Whether a forgotten session had this message, as when the incoming session is a fork of it."""
-    return tombstones.bars_key(message.key) or (
-        message.role != "system" and tombstones.bars_copy(message.text, message.time or incoming.started)
+    return tombstones.blocks_key(message.key) or (
+        message.role != "system" and tombstones.blocks_copy(message.text, message.time or incoming.started)
     )
 
 
@@ -54,9 +54,11 @@ def scrub_update(
     keys, texts = {turn.key for turn in stored.turns if turn.key}, {turn.text for turn in stored.turns}
     messages, remaining = [], []
     for original, scrubbed_message in zip(incoming.messages, clean.messages, strict=True):
-        message = replace(scrubbed_message, text=tombstones.within(stored.id, scrubbed_message.text))
-        if tombstones.bars_turn(stored.id, original.text) or (
-            original.key in keys and tombstones.bars_key(original.key)
+        message = replace(
+            scrubbed_message, text=tombstones.scrub_in_session(stored.id, scrubbed_message.text)
+        )
+        if tombstones.blocks_turn(stored.id, original.text) or (
+            original.key in keys and tombstones.blocks_key(original.key)
         ):
             messages.append(replace(message, text=""))
         elif message.text in texts or not is_forgotten_copy(tombstones, incoming, original):
@@ -73,28 +75,28 @@ def scrub_source_document(
     tree: Tree, documents: Documents, incoming: SourceDocument, path: str | None, stored: Session
 ) -> tuple[str | None, Session, Session | None]:
     """The transcript path, the stored session and the revised one, which is None for a forgotten document."""
-    tombstones = tree.barrier
+    tombstones = tree.tombstones
     if not tombstones:
-        return path, stored, documents.revised(stored, incoming)
-    full = documents.revised(replace(stored, turns=()), incoming)
+        return path, stored, documents.revise(stored, incoming)
+    full = documents.revise(replace(stored, turns=()), incoming)
     source_id = tombstones.name(full.source_id or "")
     matches = sessions.from_source(tree, full.source, source_id) if source_id != full.source_id else []
     if matches and (session := tree.session(matches[0].path)):
         path, stored = matches[0].path, session
-        full = documents.revised(replace(stored, turns=()), incoming)
+        full = documents.revise(replace(stored, turns=()), incoming)
     # Clear the turn numbers, because tombstones refer to those of the stored turns.
     clean = tombstones.session(replace(full, turns=tuple(replace(turn, number=0) for turn in full.turns)))
     if path is None:
-        copied = sum(len(turn.text) for turn in full.turns if tombstones.bars_copy(turn.text, None))
+        copied = sum(len(turn.text) for turn in full.turns if tombstones.blocks_copy(turn.text, None))
         if (
-            tombstones.bars(full)
-            or tombstones.bars(clean)
+            tombstones.blocks(full)
+            or tombstones.blocks(clean)
             or copied * 2 > sum(len(turn.text) for turn in full.turns)
         ):
             return None, stored, None
         turns = tuple(replace(turn, number=number) for number, turn in enumerate(clean.turns, 1))
         return None, stored, replace(clean, turns=turns)
-    revised = documents.revised(_with_current_keys(stored, full, clean), incoming).turns
+    revised = documents.revise(_with_current_keys(stored, full, clean), incoming).turns
     turns = (
         *(replace(new, key=old.key) for old, new in zip(stored.turns, revised, strict=False)),
         *(tombstones.turn(stored.id, turn) for turn in revised[len(stored.turns) :]),

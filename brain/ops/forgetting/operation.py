@@ -66,13 +66,13 @@ def forget(
     if dry_run or confirm:
         with Tree.on_disk(git, progress) as tree:
             shown = _apply_request(tree, request, progress)
-            shown = replace(shown, limits=tuple(_limits(git, request, tree.barrier, shown)))
+            shown = replace(shown, limits=tuple(_limits(git, request, tree.tombstones, shown)))
         if dry_run or (confirm and not confirm(shown)):
             return shown
     with open_writer(git, progress) as writer:
         purge = secrets.token_hex(8) if request.purge else None
         result = _apply_request(writer.tree, request, progress, purge)
-        tombstones = writer.tree.barrier
+        tombstones = writer.tree.tombstones
         if not tombstones:
             raise BrainError("Nothing has been forgotten, so there is nothing to purge.")
         if shown and _removes_more(result, shown):
@@ -145,12 +145,12 @@ def _apply_request(tree: Tree, request: Request, progress: Progress, purge: str 
     """
     target = claims.lookup(tree, request.claim) if request.claim else None
     _add_to_log(tree, tombstones_for(tree, request))
-    if not tree.barrier:
+    if not tree.tombstones:
         return Forgotten()
     own_lines = tuple(line for path in tree.paths() for line in _handwritten_lines(tree, path))
     uncommitted = [
         file
-        for file in file_scrubbing.uncommitted_changes(tree.git, tree.barrier, tree.read)
+        for file in file_scrubbing.uncommitted_changes(tree.git, tree.tombstones, tree.read)
         if _is_outside_tree(tree, file)
     ]
     own_lines += tuple(line for file in uncommitted for line in _uncommitted_lines(tree, file))
@@ -163,7 +163,8 @@ def _apply_request(tree: Tree, request: Request, progress: Progress, purge: str 
     pairs = [(old, new) for old, new in changed_claims(tree) if old]
     removed = [old for old, new in pairs if new is None]
     _add_to_log(
-        tree, (Deletion(today(), "forgotten", old.id) for old in removed if old.id not in tree.barrier.claims)
+        tree,
+        (Deletion(today(), "forgotten", old.id) for old in removed if old.id not in tree.tombstones.claims),
     )
     _add_to_log(tree, [Deletion(today(), "forgotten", purged=purge)] if purge else [])
     if findings := normalize_and_check(tree, FORGET_POLICY, progress):
@@ -198,7 +199,7 @@ def _unscrubbable_files(tree: Tree, scrubber: Scrubber) -> Iterator[str]:
     """The files that do not parse and whose last good version, which Brain reads, has forgotten text."""
     for path in scrubber.broken:
         session = tree.session(path)
-        if session and (tree.barrier.bars(session) or tree.barrier.session(session) != session):
+        if session and (tree.tombstones.blocks(session) or tree.tombstones.session(session) != session):
             yield path
     for path in filter(layout.holds_claims, list(tree.change)):
         document = tree.parsed(path)
@@ -243,7 +244,7 @@ def _uncommitted_lines(tree: Tree, file: file_scrubbing.UncommittedChange) -> It
 
 
 def _handwritten_lines(tree: Tree, path: str) -> Iterator[Passage]:
-    phrases = tree.barrier.phrases
+    phrases = tree.tombstones.phrases
     if not phrases or layout.is_transcript(path) or path == layout.DELETIONS:
         return
     text = Encoding.read(tree.read(path) or b"")[1]
@@ -263,7 +264,7 @@ def _handwritten_lines(tree: Tree, path: str) -> Iterator[Passage]:
 
 def _lines_with_phrases(tree: Tree, path: str, texts: Iterable[str]) -> Iterator[Passage]:
     for text in texts:
-        spans, start = tree.barrier.phrases.places(text), 0
+        spans, start = tree.tombstones.phrases.spans(text), 0
         if spans and "\0" in text:
             yield Passage(file=path, text="(not text, so the whole file goes)")
             continue

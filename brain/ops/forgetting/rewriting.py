@@ -144,7 +144,7 @@ class _Rewriter:
         return has_forgotten
 
     def _index_had_phrase(self, blob: str, trimmed: bytes | None) -> bool:
-        spans = self._tombstones.phrases.places
+        spans = self._tombstones.phrases.spans
         return len(spans(decode_path(self._git.blob(blob) or b""))) > len(spans(decode_path(trimmed or b"")))
 
     def _scrubbed_versions(

@@ -51,7 +51,7 @@ class Scrubber:
         """The dropped claims that were removed only because they were concluded from another."""
 
     def is_forgotten(self, transcript: str) -> bool:
-        return transcript in self.forgotten_sessions or self.tombstones.bars_path(transcript)
+        return transcript in self.forgotten_sessions or self.tombstones.blocks_path(transcript)
 
     def has_removed_claim(self, line: str) -> bool:
         """Judge by id alone, for a line that does not parse as a claim, as when its comment is damaged."""
@@ -77,7 +77,7 @@ class Scrubber:
             self.broken.add(path)
             return None if self.is_forgotten(path) else self.text(data)
         old, new_path = transcript.session, self.tombstones.path(path)
-        if self.tombstones.bars(old):
+        if self.tombstones.blocks(old):
             self.forgotten_sessions[path] = old.id
             self.old_texts[new_path] |= dict.fromkeys(turn.text for turn in old.turns)
             return None

@@ -99,7 +99,7 @@ def _hash_tombstones(salt: str, variants: list[list[str]]) -> Iterator[Deletion]
 def _tombstones_for_session(tree: Tree, salt: str, session_id: str) -> Iterator[Deletion]:
     if info := sessions.by_id(tree, session_id):
         yield _stored_session_tombstone(tree, salt, info)
-    elif not tree.barrier.bars_id(session_id):
+    elif not tree.tombstones.blocks_id(session_id):
         former = [(path, session) for path, session in _deleted_sessions(tree) if session.id == session_id]
         if not former:
             raise NotFoundError(f"There is no session {session_id!r}. sessions/index.md lists them.")
@@ -114,8 +114,10 @@ def _deleted_sessions(tree: Tree) -> Iterator[tuple[str, Session]]:
         if layout.is_transcript(path) and tree.read(path) is None:
             with contextlib.suppress(FormatError):
                 session = Transcript.parse(tree.git.blob(status.split()[2].decode()) or b"").session
-                if not (sessions.by_id(tree, tree.barrier.name(session.id)) or tree.barrier.bars(session)):
-                    yield path, replace(session, project=tree.barrier.label(session.project))
+                if not (
+                    sessions.by_id(tree, tree.tombstones.name(session.id)) or tree.tombstones.blocks(session)
+                ):
+                    yield path, replace(session, project=tree.tombstones.label(session.project))
 
 
 def session_tombstone(salt: str, path: str, session: Session) -> Deletion:
@@ -147,8 +149,8 @@ def _tombstones_for_project(tree: Tree, salt: str, name: str) -> Iterator[Deleti
     matches = naming.candidates(known, name, by_ending=False)
     place = place_of(str(absolute(name))) if naming.is_path(name) else None
     if not matches and (
-        any(map(tree.barrier.bars_project, (name, naming.project_name(name))))
-        or (place and project_tombstones.is_forgotten(tree.barrier, known, place))
+        any(map(tree.tombstones.blocks_project, (name, naming.project_name(name))))
+        or (place and project_tombstones.is_forgotten(tree.tombstones, known, place))
     ):
         return
     matches = matches or naming.candidates(known, name)
@@ -176,7 +178,7 @@ def _tombstones_for_project(tree: Tree, salt: str, name: str) -> Iterator[Deleti
 def _tombstones_for_claim(tree: Tree, salt: str, name: str) -> Iterator[Deletion]:
     stored = claims.lookup(tree, name)
     if stored is None:
-        if name.strip().removeprefix("c:") not in tree.barrier.claims:
+        if name.strip().removeprefix("c:") not in tree.tombstones.claims:
             raise NotFoundError(
                 f"There is no claim {name!r}. `brain claims --all` lists their ids; a phrase needs --text."
             )

@@ -17,12 +17,12 @@ FORGET_POLICY = WritePolicy("forget", lambda path: True, restoring=True, recordi
 
 def adds_tombstones(tree: Tree) -> bool:
     """Whether the change adds tombstones to the log, so that every file must be swept."""
-    return not set(tree.barrier.entries) <= set(tree.base.barrier.entries)
+    return not set(tree.tombstones.entries) <= set(tree.base.tombstones.entries)
 
 
 def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Scrubber:
     """Scrub these files with the tree's tombstones. The returned scrubber records what was removed."""
-    scrubber = Scrubber(tree.barrier)
+    scrubber = Scrubber(tree.tombstones)
     documents = [path for path in paths if layout.holds_claims(path)]
     query = "SELECT id, transcript FROM {db}.cites WHERE {seen} AND path = ?"
     cited = {row for path in documents for row in tree.rows(query, path)}
@@ -47,7 +47,7 @@ def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Sc
         if (data := tree.read(path)) is not None:
             _replace_file(tree, scrubber, path, data, file_scrubbing.scrub_file(scrubber, path, data))
     _drop_unsupported(tree, scrubber, before)
-    if tree.barrier:
+    if tree.tombstones:
         _drop_conclusions(tree, scrubber)
     for path in (other for other in paths if other not in transcripts and not layout.holds_claims(other)):
         if (data := tree.read(path)) is not None:

@@ -52,7 +52,7 @@ def _drain(git: Git, progress: Progress) -> None:
         from brain.ops.importing.operation import import_paths
 
         # Check exclusions here: the import would not recognise the queue's link to an excluded file.
-        is_excluded = Exclusions.load().bars_file
+        is_excluded = Exclusions.load().excludes_file
         files = {capture: [] if is_excluded(capture.transcript) else _files(capture) for capture in due}
         paths = [file for group in files.values() for file in group]
         seen = {capture.folder: capture.checkout for capture in due if capture.checkout}

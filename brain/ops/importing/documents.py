@@ -35,7 +35,7 @@ class Documents:
         self._tree = tree
         self._paths = sessions.documents(tree)
 
-    def stored(self, document: SourceDocument) -> tuple[str | None, Session]:
+    def find_stored(self, document: SourceDocument) -> tuple[str | None, Session]:
         """Return the stored transcript's path and session, or None and an empty session if it is new."""
         location = _location_of(document.file)
         path = self._paths.get(location) or self._paths.get(_unredacted_location_of(document.file))
@@ -48,7 +48,7 @@ class Documents:
             identifier = f"{identifier[:-7]}-{layout.short_hash(identifier)}"
         return None, Session(identifier, (), DOCUMENT, started=document.started)
 
-    def revised(self, stored: Session, document: SourceDocument) -> Session:
+    def revise(self, stored: Session, document: SourceDocument) -> Session:
         """Return the stored session, updated to the document's current text."""
         role, speaker = _role_and_speaker(document, self._tree.policy.owner)
         texts = _texts(document)

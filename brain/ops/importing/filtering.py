@@ -62,7 +62,7 @@ class Exclusions:
         settings = Settings.load()
         return cls(tuple(settings.texts(_PATHS)), tuple(settings.texts(_PROJECTS)))
 
-    def bars_file(self, file: Path) -> bool:
+    def excludes_file(self, file: Path) -> bool:
         """Whether a file is excluded. The resolved path is checked too, so a symlink is no way around."""
         if not self.paths or "\0" in str(file):
             return False
@@ -72,7 +72,7 @@ class Exclusions:
     def excludes_project(self, project: str | None) -> bool:
         return any(is_named(project, name) for name in self._projects)
 
-    def bars(self, project: str | None, place: Place | None, known: Projects) -> bool:
+    def excludes(self, project: str | None, place: Place | None, known: Projects) -> bool:
         """Whether a project is or may be excluded, under any name that it has had.
 
         An excluded checkout is recorded, so that it is still recognised after it moves or is deleted.
@@ -159,14 +159,14 @@ class Selection:
 
     def filter_files(self, entries: Iterable[Path | Notice]) -> Iterator[Path | Notice]:
         for entry in entries:
-            if not self.exclusions.bars_file(entry if isinstance(entry, Path) else Path(entry.path)):
+            if not self.exclusions.excludes_file(entry if isinstance(entry, Path) else Path(entry.path)):
                 yield entry
             elif isinstance(entry, Path):
                 self.excluded += 1
 
     def accepts(self, item: SourceSession | SourceDocument, place: Place | None, file: Path) -> bool:
         names = [item.project, *self.known.aliases(item.project or ""), *([place.name] if place else [])]
-        if self.exclusions.bars(item.project, place, self.known):
+        if self.exclusions.excludes(item.project, place, self.known):
             self.excluded += 1
         elif self.filters != Filters() and not self.filters.admits(names, times_of(item, file)):
             self.filtered += 1
@@ -191,7 +191,7 @@ def exclude(paths: Sequence[str], projects: Sequence[str]) -> None:
     nearby = [".", *next(os.walk("."), ("", [], []))[1]]
     exclusions = Exclusions.load()
     for folder in (*filter(is_path, (*paths, *projects)), *nearby):
-        exclusions.bars(None, place_of(str(absolute(folder))), Projects(()))
+        exclusions.excludes(None, place_of(str(absolute(folder))), Projects(()))
 
 
 def exclude_projects(projects: Sequence[str], *, keeping: Sequence[str | None]) -> None:

@@ -193,7 +193,7 @@ def import_and_remember(
     new_sources = [
         _NewSource(path, SourceCache(git, path, (filters, exclusions, tool_chars), reset=True), argument)
         for argument, path in eligible.items()
-        if not exclusions.bars_file(path)
+        if not exclusions.excludes_file(path)
     ]
     default_chars, earlier = Settings.load().number("import.tool_chars"), _last_imports(git)
 

@@ -71,7 +71,7 @@ def import_paths(
             if isinstance(file, Notice):
                 batch.notices.append(file)
             # Skip the callback for forgotten paths: it would cache the file name.
-            elif wants is None or writer.tree.barrier.phrases.found_in(str(file)) or wants(file):
+            elif wants is None or writer.tree.tombstones.phrases.found_in(str(file)) or wants(file):
                 batch.read(file, named=file in named)
         batch.withdraw_do_not_remember()
         if was_here:
@@ -94,7 +94,7 @@ def import_paths(
 def add_session(tree: Tree, session: Session) -> str:
     """Write a new session to its own folder, and return its transcript's path."""
     name = layout.slug(session.id)
-    while tree.alike(path := layout.transcript_path(name, session.started)):
+    while tree.case_collisions(path := layout.transcript_path(name, session.started)):
         name = f"{layout.slug(session.id)}-{layout.short_hash(name + session.id)}"
     tree.write(path, transcript.render(session))
     return path
@@ -151,7 +151,7 @@ class _Batch:
                 self.notices.append(Notice(str(file), str(error)))
 
     def _import_document(self, document: SourceDocument, place: Place | None, file: Path) -> None:
-        path, stored = self._documents.stored(document)
+        path, stored = self._documents.find_stored(document)
         if path is None and document.is_empty:
             self.notices.append(Notice(str(file), "the file is empty", lost=False))
             return
@@ -195,21 +195,23 @@ class _Batch:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
 
     def _import_session(self, item: SourceSession, place: Place | None, file: Path) -> None:
-        barrier = self.tree.barrier
-        redacted = safe_session(item, self._tool_chars, barrier.phrases)
-        clean = import_filter.scrub_session(barrier, redacted)
+        tombstones = self.tree.tombstones
+        redacted = safe_session(item, self._tool_chars, tombstones.phrases)
+        clean = import_filter.scrub_session(tombstones, redacted)
         names = candidate_ids(item, redacted, self._tool_chars)
         path, stored = find_stored(self.tree, names, redacted, clean)
-        incoming = import_filter.scrub_update(barrier, stored, redacted, clean)
+        incoming = import_filter.scrub_update(tombstones, stored, redacted, clean)
         emptied = bool(redacted.messages) and not incoming.messages
-        forgotten = self._assigner.is_forgotten(self.tree, place) or barrier.bars_project(redacted.project)
-        if path is None and (emptied or barrier.bars(stored) or forgotten):
+        forgotten = self._assigner.is_forgotten(self.tree, place) or tombstones.blocks_project(
+            redacted.project
+        )
+        if path is None and (emptied or tombstones.blocks(stored) or forgotten):
             self._report_forgotten(file)
             return
         messages = (message for message in incoming.messages if not is_copy(self.tree, message, path))
-        if barrier:
+        if tombstones:
             messages = (
-                replace(message, branch=message.branch and barrier.branch(message.branch))
+                replace(message, branch=message.branch and tombstones.branch(message.branch))
                 for message in messages
             )
         incoming = replace(incoming, messages=tuple(messages))

@@ -52,9 +52,9 @@ class ProjectAssigner:
         return self._places[folder]
 
     def is_forgotten(self, tree: Tree, place: Place | None) -> bool:
-        if place is None or not project_tombstones.is_forgotten(tree.barrier, self.known, place):
+        if place is None or not project_tombstones.is_forgotten(tree.tombstones, self.known, place):
             return False
-        self._forgotten_keys |= dict.fromkeys(project_tombstones.new_keys(tree.barrier, place))
+        self._forgotten_keys |= dict.fromkeys(project_tombstones.new_keys(tree.tombstones, place))
         return True
 
     def learn(self, place: Place | None, session: Session, *, is_new: bool) -> None:

@@ -234,7 +234,7 @@ def find_stored(
 
     `clean` is `incoming` with forgotten phrases removed.
     """
-    source_id, path = _identify(tree, [tree.barrier.name(name) for name in names], incoming, clean)
+    source_id, path = _identify(tree, [tree.tombstones.name(name) for name in names], incoming, clean)
     return path, (tree.session(path) if path else None) or _empty_session(tree, source_id, incoming, clean)
 
 
@@ -263,16 +263,16 @@ def _identify(
     tree: Tree, names: list[str], incoming: SourceSession, clean: SourceSession
 ) -> tuple[str, str | None]:
     """Return the session's source id, and its transcript's path if it is stored."""
-    barrier, free = tree.barrier, []
+    tombstones, free = tree.tombstones, []
     for name in names:
         candidates = sessions.from_source(tree, clean.source, name)
         for candidate in candidates:
             stored = tree.session(candidate.path)
-            if stored and is_same(stored, import_filter.scrub_update(barrier, stored, incoming, clean)):
+            if stored and is_same(stored, import_filter.scrub_update(tombstones, stored, incoming, clean)):
                 return name, candidate.path
         # An id derived from opening messages must not block other sessions that start the same way.
-        taken = barrier.bars_id(name) and not any(
-            import_filter.is_forgotten_copy(barrier, incoming, message) for message in incoming.messages
+        taken = tombstones.blocks_id(name) and not any(
+            import_filter.is_forgotten_copy(tombstones, incoming, message) for message in incoming.messages
         )
         if not (candidates or taken):
             free.append(name)
@@ -299,12 +299,12 @@ def _empty_session(tree: Tree, source_id: str, incoming: SourceSession, clean: S
 
 
 def _only_shares_a_forgotten_id(tree: Tree, empty: Session, incoming: SourceSession) -> bool:
-    if not (incoming.messages and tree.barrier.bars_id(empty.id)):
+    if not (incoming.messages and tree.tombstones.blocks_id(empty.id)):
         return False
     whole, path = reconcile(empty, incoming), layout.transcript_path(layout.slug(empty.id), empty.started)
     return id_collisions.started_at_another_time(
-        tree.barrier, path, whole
-    ) and id_collisions.is_different_session(tree.barrier, path, whole)
+        tree.tombstones, path, whole
+    ) and id_collisions.is_different_session(tree.tombstones, path, whole)
 
 
 def _derived_ids(session: SourceSession) -> Iterator[str]:

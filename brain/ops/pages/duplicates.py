@@ -42,7 +42,7 @@ def merge_claims(tree: Tree, *pair: str) -> str:
     """Close the claim with the greater id and add its citations to the other. Return the closed id."""
     survivor, duplicate = (claims.get(tree, claim_id) for claim_id in sorted(pair))
     assert survivor and duplicate
-    claims.update(tree, survivor.claim.citing(*duplicate.claim.citations))
+    claims.update(tree, survivor.claim.with_citations(*duplicate.claim.citations))
     close_into(tree, duplicate, survivor.id)
     return duplicate.id
 

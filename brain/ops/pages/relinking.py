@@ -27,20 +27,20 @@ class Inbound:
     """The links to a page, collected before its file or names change."""
 
     page: str
-    readings: Mapping[str, Mapping[str, str]]
+    display_texts: Mapping[str, Mapping[str, str]]
     """For each file that may link to the page: the targets that resolve to it, with their display text."""
 
 
 def inbound(tree: Tree, page: Document) -> Inbound:
-    readings = {}
+    display_texts = {}
     for path in sorted(filter(layout.holds_claims, _candidates(tree, page))):
         if document := tree.parsed(path):
-            readings[path] = {
+            display_texts[path] = {
                 target: pages.title_of(tree, target, path) or target
                 for target in _targets(document)
                 if pages.resolve(tree, target, path) == page.path
             }
-    return Inbound(page.path, readings)
+    return Inbound(page.path, display_texts)
 
 
 def _targets(document: Document) -> set[str]:
@@ -63,10 +63,10 @@ def _candidates(tree: Tree, page: Document) -> Iterator[str]:
 def redirect(tree: Tree, links: Inbound, path: str) -> tuple[list[str], list[str]]:
     """Point the links at `path`. Return the files rewritten, and those skipped because they do not parse."""
     rewritten, unparsed = [], []
-    readings = {source: dict(targets) for source, targets in links.readings.items()}
+    display_texts = {source: dict(targets) for source, targets in links.display_texts.items()}
     if links.page != path:
-        readings[path] = readings.pop(links.page, {}) | readings.get(path, {})
-    for source, targets in readings.items():
+        display_texts[path] = display_texts.pop(links.page, {}) | display_texts.get(path, {})
+    for source, targets in display_texts.items():
         document = tree.parsed(source)
         if document is None:
             continue

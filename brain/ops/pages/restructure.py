@@ -139,7 +139,7 @@ def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
     shared = [claim for claim in old.claims() if page.claim(claim.id or "")]
     for claim in shared:
         moved.remove(claim.id or "")
-        page.replace((page.claim(claim.id or "") or claim).united(claim))
+        page.replace((page.claim(claim.id or "") or claim).merged_with(claim))
     notices = [
         Skipped(path=into, reason=f"Both pages had this field; the other's value is kept as `{key}`.")
         for key in _move_content(page, moved)
@@ -164,7 +164,7 @@ def _save_and_relink(tree: Tree, links: relinking.Inbound, page: Document) -> Pa
         naming.move_deletions(tree, links.page, page)
         # Add aliases for links that could not be rewritten, even those written as paths, so they still
         # resolve.
-        not_rewritten = ((target, file) for file in unparsed for target in sorted(links.readings[file]))
+        not_rewritten = ((target, file) for file in unparsed for target in sorted(links.display_texts[file]))
         naming.add_aliases(
             page, [target for target, file in not_rewritten if not pages.resolve(tree, target, file)]
         )
@@ -308,7 +308,7 @@ def _move_section(
     page: Document, other: Document, heading: Block | None, body: list[Block], newline: str
 ) -> None:
     name = markup.plain(heading.prose) if heading else None
-    listed = {block.raw.strip() for section, block in page.sectioned() if section == name}
+    listed = {block.raw.strip() for section, block in page.blocks_with_sections() if section == name}
     body = [block for block in body if not (block.kind == "links" and block.raw.strip() in listed)]
     size = len(page.blocks)
     index = page.end_of(name)

@@ -57,7 +57,7 @@ def track_checkouts(git: Git, progress: Progress) -> None:
     with open_writer(git, progress) as first:
         # A page that cannot be merged stays beside the other, and must not stop the caller's work.
         for with_pages in (True, False):
-            with contextlib.suppress(FormatError, UsageError), first.afresh() as writer:
+            with contextlib.suppress(FormatError, UsageError), first.retry() as writer:
                 known = tracking.scan_projects(writer.tree)
                 merged = sorted(name for name in known.stored if known.canonical(name) != name)
                 _apply(writer.tree, known, with_pages=with_pages)

@@ -39,13 +39,13 @@ def new_keys(tombstones: TombstoneFilter, place: Place) -> list[str]:
     if not (place.checkout and _blocks_checkout(tombstones, place)):
         return []
     keys = (place.checkout.remote, *_checkout_keys(checkout_entries("", place.checkout)))
-    return [key for key in dict.fromkeys(keys) if key and not tombstones.bars_project(key)]
+    return [key for key in dict.fromkeys(keys) if key and not tombstones.blocks_project(key)]
 
 
 def is_forgotten(tombstones: TombstoneFilter, known: Projects, place: Place) -> bool:
     if not tombstones.forgets_projects:
         return False
-    if tombstones.bars_project(place.remote) or _blocks_checkout(tombstones, place):
+    if tombstones.blocks_project(place.remote) or _blocks_checkout(tombstones, place):
         return True
     is_known, folders = known.of(place) in known.names, possible_former_roots(place)
     if is_known and place.remote:
@@ -56,15 +56,15 @@ def is_forgotten(tombstones: TombstoneFilter, known: Projects, place: Place) -> 
     keys += legacy_names(place)
     if place.checkout and not is_known:
         keys.append(place.checkout.cloned_from)
-    return any(map(tombstones.bars_project, keys))
+    return any(map(tombstones.blocks_project, keys))
 
 
 def meant_another_repository(tombstones: TombstoneFilter, name: str, entries: list[Entry]) -> bool:
     """Whether the log blocks a project's name but evidently meant another repository in that folder."""
     marks = [key for entry in entries for key in _mark_keys(entry.checkout, entry.folder)]
     remotes = [remote for entry in entries for remote in (entry.remote, entry.left)]
-    was_repository = tombstones.bars_project(_FOLDER + name)
-    return bool(marks) and was_repository and not any(map(tombstones.bars_project, (*marks, *remotes)))
+    was_repository = tombstones.blocks_project(_FOLDER + name)
+    return bool(marks) and was_repository and not any(map(tombstones.blocks_project, (*marks, *remotes)))
 
 
 def without_forgotten(tombstones: TombstoneFilter, data: bytes | None) -> bytes | None:
@@ -85,7 +85,7 @@ def with_names_masked(tombstones: TombstoneFilter, data: bytes) -> bytes:
             name = tomllib.loads(f"name = {match[0]}")["name"]
         except ValueError:
             return match[0]
-        return f'"{mask_name(name)}"' if tombstones.bars_project(name) else match[0]
+        return f'"{mask_name(name)}"' if tombstones.blocks_project(name) else match[0]
 
     encoding, text = Encoding.read(data)
     new = _PRIVATE_LIST.sub(lambda match: _TOML_PIECE.sub(piece, match[0]), text)
@@ -94,9 +94,9 @@ def with_names_masked(tombstones: TombstoneFilter, data: bytes) -> bytes:
 
 def scrub_entry(tombstones: TombstoneFilter, entry: Entry) -> Entry | None:
     """The entry as it may be stored, or None if it is about a forgotten project."""
-    if any(map(tombstones.bars_project, (entry.project, entry.apart))):
+    if any(map(tombstones.blocks_project, (entry.project, entry.apart))):
         return None
-    if tombstones.bars_project(entry.was):
+    if tombstones.blocks_project(entry.was):
         # Mask it like its private mark, so that the mark still passes to the project it was merged into.
         entry = entry._replace(was=mask_name(entry.was))
     # Scrub names as in sessions. Clear a folder or remote, since part of one would match nothing.
@@ -113,9 +113,9 @@ def _blocks_checkout(tombstones: TombstoneFilter, place: Place) -> bool:
         return False
     keys = [checkout.remote, *_mark_keys(checkout.mark, checkout.root)]
     # The folder may have been forgotten before a repository was seen there.
-    if not (checkout.cloned_from or tombstones.bars_project(_FOLDER + checkout.root)):
+    if not (checkout.cloned_from or tombstones.blocks_project(_FOLDER + checkout.root)):
         keys.append(checkout.root)
-    return any(map(tombstones.bars_project, keys))
+    return any(map(tombstones.blocks_project, keys))
 
 
 def _checkout_keys(entries: Iterable[Entry]) -> Iterator[str]:

@@ -32,7 +32,9 @@ _BRANCHES = """SELECT DISTINCT value FROM {db}.work WHERE kind = 'branch'
 
 
 def load_projects(tree: Tree) -> Projects:
-    return Projects(projects.parse(tree.read(layout.PROJECTS)), stored_names(tree), tree.barrier.bars_project)
+    return Projects(
+        projects.parse(tree.read(layout.PROJECTS)), stored_names(tree), tree.tombstones.blocks_project
+    )
 
 
 def scan_projects(tree: Tree) -> Projects:
@@ -41,7 +43,7 @@ def scan_projects(tree: Tree) -> Projects:
     for folder in [folder for project in known.names for folder in known.folders(project)]:
         place = place_of(folder)
         is_known = place.exists and known.of(place) in known.names
-        if place.checkout and is_known and not project_tombstones.is_forgotten(tree.barrier, known, place):
+        if place.checkout and is_known and not project_tombstones.is_forgotten(tree.tombstones, known, place):
             _record_checkout(known, place.checkout)
     for pair in [*_pairs_sharing_a_remote(known), *_pairs_by_enclosing_repository(tree, known)]:
         # Prefer a remote to a folder as the merged name, and a root to a subfolder.
@@ -55,7 +57,7 @@ def save(tree: Tree, known: Projects) -> None:
     data = tree.read(layout.PROJECTS)
     stored = set(projects.parse(data))
     new = (entry for entry in known.entries if entry not in stored and _is_storable(entry))
-    added = filter(None, (project_tombstones.scrub_entry(tree.barrier, entry) for entry in new))
+    added = filter(None, (project_tombstones.scrub_entry(tree.tombstones, entry) for entry in new))
     tree.write(layout.PROJECTS, projects.amend(data, added, stored.difference(known.entries)))
 
 

@@ -162,7 +162,7 @@ def _suppose(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str
 def periods_of(world: World, target: str) -> list[Period]:
     """The periods of the facts that match an atom, or that name a subject."""
     if "(" in target:
-        goal = world.entities.within(arguments.goal(target))
+        goal = world.entities.canonicalize(arguments.goal(target))
         atom = goal.body[0]
         if len(goal.body) > 1 or not isinstance(atom, Atom):
             raise UsageError("Give one atom, such as works_at(nadia, X), or a subject's name.")

@@ -122,7 +122,7 @@ def vocabulary(workspace: Workspace) -> list[Relation]:
 
 def warn_of_unknown_relations(world: World, goal: Goal, warn: Warn) -> None:
     """Warn if nothing defines a relation of the goal, or if a rule that it uses seems to misspell one."""
-    known = world.given
+    known = world.base_signatures
     used_rules = demand.slice_programs(world.programs, demand.relations_in(goal.body))
     for warning in checks.goal_warnings(goal, world.programs, known):
         warn(f"{warning.message}. {warning.remedy}")
@@ -184,7 +184,7 @@ def _id_hint(world: World, target: str) -> str:
 
 
 def _fact_proof(world: World, fact: Fact) -> ProofStep | None:
-    return Explainer(world, {signature_of(fact)}).tree_of(fact, partial(claim_info, world.tree))
+    return Explainer(world, {signature_of(fact)}).proof_tree(fact, partial(claim_info, world.tree))
 
 
 def _claim_proof(world: World, stored: StoredClaim, ancestors: set[str]) -> ProofStep:

@@ -109,7 +109,7 @@ def _write_rules(workspace: Workspace, path: str, text: str, author: str = "") -
     audience = workspace.audience
     with workspace.git() as git, open_writer(git, workspace.progress) as writer:
         tree = writer.tree
-        verb = "Replace" if tree.alike(path) else "Add"
+        verb = "Replace" if tree.case_collisions(path) else "Add"
         tree.write(path, rules.scope_to_project(scoped_to(tree, audience), path, text.encode()))
         policy = replace(_WRITE_POLICY, audience=audience)
         commit = writer.land(policy, Message(f"{verb} the rules in {posixpath.basename(path)}{author}"))

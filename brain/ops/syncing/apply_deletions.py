@@ -99,14 +99,14 @@ def log_forgotten_copies(sides: Sides) -> None:
 def _copy_tombstones(
     tombstones: TombstoneFilter, salt: str, path: str, session: Session
 ) -> Iterator[Deletion]:
-    if tombstones.bars(session):
+    if tombstones.blocks(session):
         return
     is_document = session.kind == DOCUMENT
     turns = [turn for turn in session.turns if turn.role != "system" and turn.text]
     copied = [
         turn
         for turn in turns
-        if tombstones.bars_copy(turn.text, None if is_document else session.time_of(turn))
+        if tombstones.blocks_copy(turn.text, None if is_document else session.time_of(turn))
     ]
     size, total = (sum(len(turn.text) for turn in group) for group in (copied, turns))
     if copied and (size * 2 > total if is_document else size == total):

@@ -44,7 +44,7 @@ class ClaimMerger:
         for document in filter(None, map(side.document, paths)):
             for claim in document.claims():
                 claim_id = claim.id or ""
-                by_id[claim_id] = by_id[claim_id].united(claim) if claim_id in by_id else claim
+                by_id[claim_id] = by_id[claim_id].merged_with(claim) if claim_id in by_id else claim
                 if claim_id not in self._locations or layout.is_page(document.path):
                     self._locations[claim_id] = document.path, document.front.raw
         return by_id

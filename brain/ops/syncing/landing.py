@@ -65,11 +65,11 @@ def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> l
     elif lineage.base == ours:
         files = _files_differing_from(tree, theirs)
         message = Message("Update indexes and claims after a sync", (), _TRAILERS)
-        commit = writer.held.build(theirs, files, message) if files else theirs
+        commit = writer.transaction.build(theirs, files, message) if files else theirs
     else:
         count = int(git.text("rev-list", "--count", "--no-merges", f"{ours}..{theirs}", "--"))
         message = Message(f"Merge {counted(count, 'write')} from another clone", (), _TRAILERS)
-        commit = writer.held.build(ours, tree.change, message, theirs)
+        commit = writer.transaction.build(ours, tree.change, message, theirs)
     if lineage.ours_stale and lineage.theirs_stale:
         # Each side has purged something else, so neither history is clean until it is rewritten again.
         cleanup.mark_pending(git, min(purge_ids(git, ours) - purge_ids(git, theirs)))
@@ -79,7 +79,7 @@ def land(writer: Writer, theirs: str, lineage: Lineage, progress: Progress) -> l
         mark_stale_objects(git)
     changes_privacy = tree.policy.private != tree.base.policy.private
     if commit != ours:
-        writer.held.advance(ours, commit)
+        writer.transaction.advance(ours, commit)
     if changes_privacy:
         copies.mark_stale(git.root)
     return warnings
@@ -100,7 +100,7 @@ def _commit_content(writer: Writer, parent: str, lineage: Lineage, subject: str)
     # Dream follows only the instructions that Git attributes to a person.
     if layout.INSTRUCTIONS in paths:
         message = Message(f"Edit {layout.INSTRUCTIONS} by hand", (), {history.OPERATION: "edit"})
-        draft = writer.held.build(parent, _LazyFiles(tree, [layout.INSTRUCTIONS]), message)
+        draft = writer.transaction.build(parent, _LazyFiles(tree, [layout.INSTRUCTIONS]), message)
         identity = {
             "GIT_AUTHOR_NAME": "Owner",
             "GIT_AUTHOR_EMAIL": "owner@localhost",
@@ -112,7 +112,11 @@ def _commit_content(writer: Writer, parent: str, lineage: Lineage, subject: str)
         )
     # Name even the commits that cancel out: a third clone may have a write and lack its undo.
     message = Message(subject, (), _TRAILERS | commit_messages.carries_trailers(lineage.carried))
-    return writer.held.build(parent, _LazyFiles(tree, paths), message) if paths or lineage.carried else parent
+    return (
+        writer.transaction.build(parent, _LazyFiles(tree, paths), message)
+        if paths or lineage.carried
+        else parent
+    )
 
 
 # Clean-up after a purge

@@ -42,7 +42,7 @@ def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list
         claim_merger.apply_log()
     if sweeping.adds_tombstones(tree):
         sweeping.sweep(tree, tree.paths(), progress)
-    elif tree.barrier:
+    elif tree.tombstones:
         sweeping.sweep(tree, list(tree.change), progress)
     if claim_merger:
         claim_merger.merge_duplicates()

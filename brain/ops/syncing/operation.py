@@ -202,7 +202,7 @@ def _require_no_forgotten_text(git: Git, theirs: str | None, head: str) -> None:
 
 def _schedule_purge(stale: Writer) -> None:
     purging.require_possible(stale.tree.git)
-    with stale.afresh() as writer:
+    with stale.retry() as writer:
         tree, entry = writer.tree, Deletion(today(), "forgotten", purged=secrets.token_hex(8))
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))
         cleanup.mark_pending(tree.git, entry.purged)

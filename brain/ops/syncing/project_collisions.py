@@ -65,7 +65,7 @@ def rename_theirs(writer: Writer, base: str | None, commit: str) -> str:
         files = {
             path: data for path in {*paths, *tree.change} if (data := tree.read(path)) != theirs.read(path)
         }
-    return writer.held.build(
+    return writer.transaction.build(
         commit, files, Message(_SUBJECT, (), {history.OPERATION: _RENAME_POLICY.operation})
     )
 
@@ -105,7 +105,7 @@ def _names_for_survivors(tree: Tree, base: Side, other: Side) -> Iterator[tuple[
         # A shared session makes them one project, unless the other side has already separated them.
         is_apart = any(entry.project == new for entry in projects.parse(other.read(layout.PROJECTS)))
         ids = (info.id for info in sessions.list_all(tree) if info.project == name)
-        if is_apart or not any(map(tombstones.bars_id, ids)):
+        if is_apart or not any(map(tombstones.blocks_id, ids)):
             yield name, new
 
 
@@ -115,7 +115,7 @@ def _forgotten_names(data: bytes | None, base: Side, other: Side) -> dict[str, l
     return {
         name: entries
         for name, entries in _repositories(projects.parse(data)).items()
-        if tombstones.bars_project(name)
+        if tombstones.blocks_project(name)
     }
 
 

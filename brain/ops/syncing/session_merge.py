@@ -95,7 +95,7 @@ def _rename_id_collisions(tree: Tree, sides: Sides) -> None:
         moves: dict[str, _Move] = {}
         for path in sorted(filter(layout.is_transcript, side.changed)):
             transcript = _parse_transcript(side.read(path)) if sides.base.read(path) is None else None
-            if not transcript or known.bars(transcript.session):
+            if not transcript or known.blocks(transcript.session):
                 continue
             if id_collisions.is_different_session(incoming.tombstones, path, transcript.session):
                 renamed, target = _with_free_id(tree, incoming, transcript.session)
@@ -166,7 +166,11 @@ def _with_free_id(tree: Tree, incoming: _IncomingSessions, session: Session) -> 
         salt = f"{attempt} {session.source} {session.started} {[turn.text for turn in session.turns[:1]]}"
         identifier = f"{source_id}-{layout.short_hash(salt)}"
         path = layout.transcript_path(layout.slug(identifier), session.started)
-        if not (incoming.has_taken(identifier, path) or sessions.by_id(tree, identifier) or tree.alike(path)):
+        if not (
+            incoming.has_taken(identifier, path)
+            or sessions.by_id(tree, identifier)
+            or tree.case_collisions(path)
+        ):
             break
     incoming.take(identifier, path)
     return replace(session, id=identifier, source_id=source_id), path

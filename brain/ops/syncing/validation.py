@@ -82,7 +82,7 @@ def check_merge(tree: Tree, theirs: str, progress: Progress) -> list[Finding]:
     refusals = [finding for finding in findings if finding.code == "symlink"]
     for path in list(tree.change):
         refusals += _file_folder_clashes(tree, path)
-        if tree.barrier and layout.holds_claims(path):
+        if tree.tombstones and layout.holds_claims(path):
             refusals += forgotten.check_document(tree, Edit.of(tree, path))
     if refusals:
         raise RefusedError(sort_findings(refusals))
@@ -94,7 +94,7 @@ def _keeps_all_tombstones(tree: Tree) -> bool:
     before, after = (
         {
             replace(entry, session=None, turn=None, within=None) if entry.keys or entry.within else entry
-            for entry in state.barrier.entries
+            for entry in state.tombstones.entries
         }
         for state in (tree.base, tree)
     )
@@ -103,8 +103,8 @@ def _keeps_all_tombstones(tree: Tree) -> bool:
 
 def _file_folder_clashes(tree: Tree, path: str) -> Iterator[Finding]:
     folders = (path[:index] for index, char in enumerate(path) if char == "/")
-    if path in tree.alike(path) and (
-        tree.paths(f"{path}/") or any(folder in tree.alike(folder) for folder in folders)
+    if path in tree.case_collisions(path) and (
+        tree.paths(f"{path}/") or any(folder in tree.case_collisions(folder) for folder in folders)
     ):
         message = "One clone has a file where the other has a folder."
         yield Finding(path, 1, "bad-path", message, "Rename one of the two, then sync again.")
