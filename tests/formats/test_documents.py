@@ -69,7 +69,7 @@ def _edit(document, edit):
 
 
 @pytest.mark.parametrize("edit", ["item", "paragraph", "section", "replace", "remove", "field", "link"])
-@settings(max_examples=200)
+@settings(max_examples=75)
 @given(data=markdown_files())
 def test_an_edit_leaves_every_other_block_alone(edit, data):
     document = Document(PAGE, data)

@@ -13,14 +13,14 @@ from brain.wiki.tree import Tree
 from evals.quality.mutations import ClaimSample, add_negation, change_name, remove_negation
 
 
-def change_identifier(specimen, random):
-    match = re.search(r"\b[A-Za-z]+(?:_[a-z]|[a-z][A-Z])\w+", specimen.text)
-    return match and specimen.splice(match, match[0][:-3] + random.choice(["Pool", "_map", "er"]))
+def change_identifier(sample, random):
+    match = re.search(r"\b[A-Za-z]+(?:_[a-z]|[a-z][A-Z])\w+", sample.text)
+    return match and sample.splice(match, match[0][:-3] + random.choice(["Pool", "_map", "er"]))
 
 
-def change_figure(specimen, random):
-    match = re.search(r"(?<=[ #])\d+(?=[ ,;]|\.$)", specimen.text)
-    return match and specimen.splice(match, str(int(match[0]) + random.randint(1, 9)))
+def change_figure(sample, random):
+    match = re.search(r"(?<=[ #])\d+(?=[ ,;]|\.$)", sample.text)
+    return match and sample.splice(match, str(int(match[0]) + random.randint(1, 9)))
 
 
 FLOORS = {
@@ -72,11 +72,15 @@ def test_true_claims_pass_and_falsified_ones_do_not(shared_data, tmp_path):
 
         true = list(stored_claims(tree))
         assert true
-        assert [claim.text for claim in true if not is_grounded(claim.statement, claim.evidence, names)] == []
+        randoms = {mutate: Random(0) for mutate in FLOORS}
+        refusals = {mutate: [] for mutate in FLOORS}
+        # A claim's mutants follow it at once, while the gate still has its parsed turns cached.
+        for claim in true:
+            assert is_grounded(claim.statement, claim.evidence, names), claim.text
+            for mutate, random in randoms.items():
+                if mutant := mutate(claim, random):
+                    refusals[mutate].append(not is_grounded(mutant.statement, mutant.evidence, names))
 
-        for mutate, floor in FLOORS.items():
-            random = Random(0)
-            mutants = [mutant for claim in true if (mutant := mutate(claim, random))]
-            refused = sum(not is_grounded(mutant.statement, mutant.evidence, names) for mutant in mutants)
-            print(f"{mutate.__name__}: {refused} of {len(mutants)} refused")  # noqa: T201
-            assert refused >= floor * len(mutants) > 0
+        for mutate, refused in refusals.items():
+            print(f"{mutate.__name__}: {sum(refused)} of {len(refused)} refused")  # noqa: T201
+            assert sum(refused) >= FLOORS[mutate] * len(refused) > 0

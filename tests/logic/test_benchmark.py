@@ -9,6 +9,12 @@ from evals.speed import datalog
 from evals.speed.datalog_workloads import workloads
 
 
+@pytest.fixture(autouse=True)
+def single_run(monkeypatch):
+    """Repeats only steady the timings, which no test reads."""
+    monkeypatch.setattr(datalog, "_BATCH_RUNS", 1)
+
+
 def test_the_three_systems_agree_on_every_workload():
     report = datalog.measure(0.02, 1, silent)
     assert [row.workload for row in report.batch] == ["chain", "random graph", "same generation", "memory"]

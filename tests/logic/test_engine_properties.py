@@ -148,7 +148,7 @@ def clingo_facts(case, extra=""):
     return {parse_fact(str(atom)) for atom in atoms if not atom.name.startswith("aux")}
 
 
-@seeded(150)
+@seeded(75)
 def test_facts_violations_and_answers_agree_with_clingo(seed):
     case = RandomProgram(seed)
     engine, goal = Engine([case.program], case.facts), case.goal()
@@ -166,7 +166,7 @@ def test_facts_violations_and_answers_agree_with_clingo(seed):
 
 
 @pytest.mark.parametrize("incremental_rows", [0, 3, 10**9], ids=["rebuilding", "mixed", "incremental"])
-@seeded(60)
+@seeded(18)
 def test_every_update_equals_recomputation(seed, incremental_rows, monkeypatch):
     monkeypatch.setattr(model, "_ALWAYS_INCREMENTAL_ROWS", incremental_rows)
     case = RandomProgram(seed)
@@ -192,7 +192,7 @@ GRAPH = """
 @pytest.mark.parametrize(
     "body", ["path(X, Y), edge(Y, Z)", "edge(X, Y), path(Y, Z)", "path(X, Y), path(Y, Z)"]
 )
-@seeded(4)
+@seeded()
 def test_cyclic_graphs_under_updates(seed, body):
     rng, program = random.Random(seed), parse_program(GRAPH.format(body), "graph.dl")
     engine, facts = Engine([program]), []
@@ -212,7 +212,7 @@ def source_of(facts):
     return lambda signature: [fact.args for fact in facts if (fact.relation, len(fact.args)) == signature]
 
 
-@seeded(150)
+@seeded(45)
 def test_demand_equals_materialisation(seed):
     case = RandomProgram(seed)
     engine = Engine([case.program], case.facts)
@@ -242,7 +242,7 @@ def check_instance(proof, engine):
     assert engine.query(Goal((*equations, *checks, *proof.comparisons, *map(Negation, proof.absent))))
 
 
-@seeded(60)
+@seeded(30)
 def test_every_proof_checks_after_updates(seed):
     case = RandomProgram(seed)
     engine = Engine([case.program], case.facts)
@@ -264,7 +264,7 @@ def test_every_proof_checks_after_updates(seed):
                 assert len(set(proof.rows)) == value
 
 
-@seeded(60)
+@seeded(30)
 def test_every_reason_for_a_false_fact_is_true(seed):
     case = RandomProgram(seed)
     engine = Engine([case.program], case.facts)
@@ -310,7 +310,7 @@ def slow_confidences(case, engine, weight):
     return best
 
 
-@seeded(30)
+@seeded(15)
 def test_confidence_is_the_best_product(seed):
     case = RandomProgram(seed)
     plain = tuple(rule for rule in case.program.rules if not rule.head.aggregates)

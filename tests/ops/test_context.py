@@ -196,7 +196,7 @@ def beekeeper(tmp_path_factory, module_home):
 
 
 @pytest.mark.parametrize(
-    ("question", "stranger"),
+    ("question", "unknown"),
     [
         ("Where does Zoltan Varga keep bees?", "Zoltan Varga"),
         ("where are zoltan's bees", "zoltan"),

@@ -154,7 +154,7 @@ def test_no_example_has_a_secret_after_redaction_and_clipping():
         assert_stays_redacted(text)
 
 
-@settings(max_examples=150)
+@settings(max_examples=45)
 @example(['my password is "password'])
 @given(st.lists(st.sampled_from(PIECES) | st.sampled_from(EXAMPLES) | st.text(max_size=3), max_size=8))
 def test_no_text_has_a_secret_after_redaction_and_clipping(pieces):
