@@ -2,6 +2,9 @@
 
 To add an operation, define it with `@operation` in its own module and add one entry here. An entry in the
 class `Operations` is also a method of `Memory`. An operation's module is imported only when it is used.
+
+Listing counts as use: `brain --help` imports the modules of "cli" entries, and `brain mcp` those of "mcp"
+entries. Such a module imports slow code, such as the write path, inside its functions.
 """
 
 from __future__ import annotations
@@ -62,6 +65,7 @@ if TYPE_CHECKING:
     import brain.ops.retrieval
     import brain.ops.searching
     import brain.ops.sharing
+    import brain.ops.status
     import brain.ops.transferring
     import brain.viewer.static_site
     import dream.operations
@@ -151,7 +155,7 @@ class Operations:
     sessions = register(lambda: brain.ops.reading.list_sessions, "mcp")
     recall = register(lambda: sandbox.recalling.recall, "mcp")
     ask = register(lambda: sandbox.asking.ask)
-    status = register(lambda: brain.ops.reading.status, "mcp", "cli")
+    status = register(lambda: brain.ops.status.status, "mcp", "cli")
     claims = register(lambda: brain.ops.reading.list_claims)
     projects = register(lambda: brain.ops.reading.list_projects)
     lint = register(lambda: brain.ops.reading.lint)

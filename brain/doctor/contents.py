@@ -11,7 +11,7 @@ from brain.formats import layout
 from brain.formats.encoding import Encoding, split_lines
 from brain.gate import forgotten
 from brain.gate.edits import Edit
-from brain.ops.reading import failed_dream
+from brain.ops.status import failed_dream
 from brain.progress import Progress, silent, track
 from brain.results import Report
 from brain.store import worktree

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from brain.formats.scope import is_private
 from brain.ops.definition import PathLike, ToolSpec, operation
-from brain.ops.pages import restructure
 from brain.ops.pages.naming import find_own
 from brain.ops.workspace import Workspace
 from brain.results import Forgotten, PageChanged, ProjectMerged, Undone
@@ -26,6 +25,8 @@ def alias(
     remove: Annotated[bool, "Take these names away instead."] = False,
 ) -> PageChanged:
     """Give a page more names, or remove some. A page is identified by any of its names, or by its path."""
+    from brain.ops.pages import restructure
+
     if remove:
         _protect_private_page(workspace, "page alias --remove")
     with workspace.git() as git:
@@ -42,6 +43,8 @@ def _alias_lines(workspace: Workspace, result: PageChanged) -> list[str]:
 @operation("destroys")
 def rename(workspace: Workspace, page: str, title: str) -> PageChanged:
     """Change a page's title and file name. Links follow, and the old names become aliases."""
+    from brain.ops.pages import restructure
+
     with workspace.git() as git:
         return restructure.rename(git, _editable_page(workspace, page), title, workspace.progress)
 
@@ -49,6 +52,8 @@ def rename(workspace: Workspace, page: str, title: str) -> PageChanged:
 @operation("destroys")
 def merge(workspace: Workspace, page: str, into: str) -> PageChanged:
     """Move all of a page into another. Links follow, and its names become aliases."""
+    from brain.ops.pages import restructure
+
     _protect_private_page(workspace, "page merge")
     with workspace.git() as git:
         source, target = _editable_page(workspace, page), _editable_page(workspace, into)

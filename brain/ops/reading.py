@@ -1,113 +1,21 @@
-"""Operations that count, list and check what a memory holds."""
+"""Operations that list and check what a memory holds."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
 from typing import Annotated
 
 from brain.formats import layout
-from brain.formatting import claim_line, conflict_line, session_lines
+from brain.formatting import claim_line, session_lines
 from brain.ops.definition import PathLike, ToolSpec, operation, optional_path
 from brain.ops.pages import naming
 from brain.ops.workspace import Workspace
-from brain.results import CitationInfo, ClaimInfo, FailedDream, ProjectInfo, Report, SessionRecord, Status
-from brain.store import capture_queue, failures, last_dream, worktree
-from brain.text.words import counted
-from brain.truth.conflicts import find_conflicts
-from brain.truth.world import World
-from brain.wiki import claims, pages, sessions, set_aside
+from brain.results import CitationInfo, ClaimInfo, ProjectInfo, Report, SessionRecord
+from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 
-_STRAYS_SHOWN = 10
 _IDS_SHOWN = 30
-
-
-@operation(
-    "reads",
-    tool=ToolSpec(
-        "Show the memory's status",
-        "Whether the memory is up to date: what is waiting, and why a Dream failed or is overdue.",
-        paging="lines",
-    ),
-    examples=["brain status"],
-)
-def status(workspace: Workspace) -> Status:
-    """Count sessions, pages and claims, and say what is waiting or has failed."""
-    with workspace.tree() as tree:
-        return _status_of(tree)
-
-
-@status.text
-def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
-    yield result.path
-    advice = " for `brain dream`" if result.waiting else ""
-    yield f"{counted(result.sessions, 'session')}, {result.waiting:,} waiting{advice}"
-    yield ", ".join(
-        map(counted, (result.pages, result.notes, result.claims), ("page", "note", "current claim"))
-    )
-    if failed := result.failed_dream:
-        yield f"The last Dream failed ({failed.engine}, {failed.time}): {failed.reason}"
-        yield f"  {failed.remedy}"
-    if result.overdue:
-        yield f"Dream is overdue: {counted(result.overdue, 'session')} arrived over two days ago."
-        yield "  Run `brain dream`. `brain dream schedule --install` runs it every night."
-    yield from (f"set aside: {entry.session}: {entry.reason}" for entry in result.set_aside)
-    if result.set_aside:
-        yield "  `brain dream --retry` tries again."
-    yield from map(conflict_line, result.conflicts)
-    if result.unreviewed:
-        yield f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
-    if result.queued:
-        yield f"{counted(result.queued, 'captured conversation')} queued for the next write"
-    if result.hook_failures:
-        yield f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`"
-    if result.edited:
-        yield f"{counted(result.edited, 'file')} edited by hand, to be committed as yours by the next write"
-    yield from (
-        f"not part of the memory, and not committed: {path}" for path in result.strays[:_STRAYS_SHOWN]
-    )
-    if result.strays[_STRAYS_SHOWN:]:
-        yield f"  and {len(result.strays) - _STRAYS_SHOWN:,} more; `brain status --json` lists them"
-
-
-def _status_of(tree: Tree) -> Status:
-    failed = failed_dream(tree.git.root)
-    if failed and tree.filtered_paths():
-        # The error's text may quote a session that this audience cannot see.
-        failed = replace(failed, reason="The user can run `brain status` to see why.")
-    return Status(
-        path=str(tree.git.root),
-        sessions=sessions.count(tree),
-        waiting=len(sessions.waiting(tree)),
-        pages=len(pages.in_folder(tree, "knowledge")),
-        notes=len(pages.in_folder(tree, "notes")),
-        claims=claims.count_current(tree),
-        unreviewed=len(claims.unreviewed(tree)),
-        set_aside=tuple(entry for entry in set_aside.load(tree.whole) if sessions.by_id(tree, entry.session)),
-        conflicts=tuple(find_conflicts(World(tree))),
-        edited=len(worktree.paths_to_commit(tree.git)) if tree.change else 0,
-        strays=tuple(worktree.stray_files(tree.git)),
-        queued=len(capture_queue.list_due(tree.git.root)),
-        hook_failures=len(failures.list_recent(tree.git.root)),
-        failed_dream=failed,
-        overdue=len(set(last_dream.overdue_sessions(tree, tree.git.root))),
-    )
-
-
-def failed_dream(root: Path) -> FailedDream | None:
-    """The last Dream on this machine, if it failed."""
-    last = last_dream.last_failure(root)
-    if last is None:
-        return None
-    return FailedDream(
-        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(last.time)),
-        engine=last.engine,
-        reason=last.error or "",
-        remedy="Run `brain dream` to go on from where it stopped. `brain doctor` checks your settings.",
-    )
 
 
 @operation("reads")

@@ -15,13 +15,9 @@ from brain.formats.times import format_instant, start_of
 from brain.gate.edits import WritePolicy
 from brain.ops import arguments
 from brain.ops.definition import PathLike, ToolSpec, as_strings, operation
-from brain.ops.importing import captures
-from brain.ops.importing.operation import add_session
 from brain.ops.reading import labelled_claim_lines
 from brain.ops.reasoning.querying import warn_of_unknown_relations
 from brain.ops.sanitizing import safe_agent_name, safe_label, safe_text, was_redacted
-from brain.ops.scoping import in_project
-from brain.ops.sharing import share
 from brain.ops.suggestions import similar_pages
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
@@ -38,7 +34,6 @@ from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.scoped import is_global, scoped_to
 from brain.wiki.tree import Tree
-from brain.write.writer import open_writer
 
 _WRITE_POLICY = WritePolicy("remember", lambda path: layout.is_transcript(path) or layout.holds_claims(path))
 _MAX_CHARACTERS = 4000
@@ -93,6 +88,8 @@ def remember(
     shown as the word of that agent, not of the owner. It belongs to `project`, or to the project that this
     memory is `within`; with `all_projects`, it is shown everywhere.
     """
+    from brain.ops.scoping import in_project
+
     audience = (workspace if project is None else in_project(workspace, project)).audience
     speaker = workspace.agent or agent
     request = _Request(
@@ -121,6 +118,11 @@ def _remembered_lines(workspace: Workspace, result: Remembered) -> Iterator[str]
 
 
 def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
+    from brain.ops.importing import captures
+    from brain.ops.importing.operation import add_session
+    from brain.ops.sharing import share
+    from brain.write.writer import open_writer
+
     text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)
     agent = None if request.agent is None else safe_agent_name(request.agent)
     claim = _new_claim(text, agent, request)

@@ -13,7 +13,6 @@ from brain.gate.edits import WritePolicy
 from brain.logic.syntax import signature_of
 from brain.ops import arguments
 from brain.ops.definition import ToolSpec, operation
-from brain.ops.importing import captures
 from brain.ops.reading import labelled_claim_lines
 from brain.ops.suggestions import claim_hint, session_hint
 from brain.ops.workspace import Workspace
@@ -30,8 +29,6 @@ from brain.wiki.claims import StoredClaim
 from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
-from brain.write.normalize import keep_or_close
-from brain.write.writer import open_writer
 
 _WRITE_POLICY = WritePolicy("retract", lambda path: layout.holds_claims(path) or path == layout.DELETIONS)
 
@@ -57,6 +54,8 @@ def retract(
 
     The claims count as never true, unless they have `ended`, now or `at` a time.
     """
+    from brain.ops.importing import captures
+
     if (target is None) == (session is None):
         raise UsageError("Name one claim or fact, or else one session.")
     if session is not None and (ended or at):
@@ -77,6 +76,8 @@ def retract(
 def _retract(
     git: Git, workspace: Workspace, target: str | None, session: str | None, time: str | None
 ) -> Effects:
+    from brain.write.writer import open_writer
+
     audience = workspace.audience
     with open_writer(git, workspace.progress) as writer:
         tree, visible = writer.tree, scoped_to(writer.tree, audience)
@@ -163,6 +164,8 @@ def _find_session(tree: Tree, session_id: str) -> SessionInfo:
 
 def _retract_session(tree: Tree, info: SessionInfo) -> None:
     """Log the session as retracted, and close the claims that have no other evidence."""
+    from brain.write.normalize import keep_or_close
+
     if not any(entry.covers(info.id, 0, None) for entry in tree.deletions):
         entry = Deletion(today(), "retracted", session=info.id)
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))

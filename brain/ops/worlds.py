@@ -10,7 +10,6 @@ from brain.formats import layout
 from brain.formats.scope import Audience
 from brain.formats.times import start_of
 from brain.ops import arguments
-from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.ops.snapshot import snapshot
 from brain.progress import Progress
 from brain.store import history
@@ -25,6 +24,8 @@ from brain.wiki.tree import Tree
 def world_at(
     git: Git, as_of: str | None, known_at: str | None, audience: Audience | None, progress: Progress
 ) -> Iterator[World]:
+    from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
+
     moment = arguments.moment(as_of)
     if known_at is None:
         with snapshot(git, progress) as tree:

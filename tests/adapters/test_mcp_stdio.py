@@ -50,7 +50,7 @@ def test_the_sdks_client_sees_another_processs_writes(memory):
     assert "Nothing found" in before and "部署方案" in after
 
 
-def test_listing_loads_no_slow_library_and_prints_only_the_protocol(memory, tmp_path):
+def test_listing_loads_nothing_slow_and_prints_only_the_protocol(memory, tmp_path):
     with (
         (tmp_path / "log").open("w") as log,
         greeted(command(memory, "-X", "importtime"), stderr=log) as process,
@@ -64,6 +64,8 @@ def test_listing_loads_no_slow_library_and_prints_only_the_protocol(memory, tmp_
     loaded = {line.rpartition("|")[2].strip() for line in (tmp_path / "log").read_text().splitlines()}
     assert "mcp.server" in loaded
     assert loaded.isdisjoint({"anthropic", "tantivy", "numpy", "markdown_it", "openai", "dream.run"})
+    write_path = {"brain.write", "brain.gate.grounding", "brain.ops.importing", "brain.ops.forgetting"}
+    assert loaded & write_path == set()
 
 
 def test_it_ends_with_its_input_even_during_a_call(memory):

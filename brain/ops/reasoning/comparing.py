@@ -17,7 +17,6 @@ from brain.logic.engine import Engine
 from brain.logic.syntax import Atom, Constant, Goal, Variable, signature_of
 from brain.logic.terms import Fact
 from brain.ops import arguments, retracting
-from brain.ops.commits import log
 from brain.ops.definition import ToolSpec, as_strings, operation
 from brain.ops.reading import claim_info
 from brain.ops.reasoning.querying import KnownAt, matches
@@ -48,6 +47,8 @@ def recent_changes(
     since: Annotated[str | None, "A time, such as 2026-06-01, or a commit. Default: the last write."] = None,
 ) -> str:
     """What the memory has come to believe (+) and stopped believing (-) since, and its latest commits."""
+    from brain.ops.commits import log
+
     commits = log(workspace, limit=_RECENT_COMMITS)
     lines = change_lines(changes(workspace, since or "HEAD~1")) if since or commits[1:] else ["No change."]
     latest = (f"  {entry.commit[:10]} {entry.time} {entry.subject}" for entry in commits)

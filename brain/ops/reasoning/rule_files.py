@@ -28,7 +28,6 @@ from brain.truth.world import World
 from brain.wiki import rules
 from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
-from brain.write.writer import open_writer
 
 _WRITE_POLICY = WritePolicy("rules", layout.is_rules)
 # Lower than the engine's usual limits, so that the report on new rules is quick.
@@ -52,6 +51,8 @@ def add_rules(workspace: Workspace, file: PathLike, *, name: str | None = None) 
 @operation("destroys")
 def remove_rules(workspace: Workspace, name: str) -> Effects:
     """Remove a rule file. Claims that only its rules supported are closed."""
+    from brain.write.writer import open_writer
+
     with workspace.git() as git, open_writer(git, workspace.progress) as writer:
         tree, visible = writer.tree, scoped_to(writer.tree, workspace.audience)
         paths = [
@@ -106,6 +107,8 @@ def _add_from_agent(workspace: Workspace, name: str, text: str) -> Effects:
 
 
 def _write_rules(workspace: Workspace, path: str, text: str, author: str = "") -> Effects:
+    from brain.write.writer import open_writer
+
     audience = workspace.audience
     with workspace.git() as git, open_writer(git, workspace.progress) as writer:
         tree = writer.tree
