@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from brain.cli.locating import open_workspace, require_whole
+from brain.cli.locating import find_memory, is_agents_shell, open_workspace, require_whole, scoped
 from brain.cli.output import AsJson, show
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
@@ -44,6 +44,15 @@ def add(
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="For each answer of the server. Default: 60.")
     ] = None,
+    project: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="For this project only. A server's default: this folder's project."
+        ),
+    ] = None,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="Offer a server to every project that is not private.")
+    ] = False,
     this_memory: Annotated[
         bool, typer.Option("--this-memory", help="For this memory only, not for all of yours.")
     ] = False,
@@ -54,26 +63,54 @@ def add(
     Example: brain connector add vault --folder ~/vault
     Example: brain connector add tracker --tool get_issue -- tracker-mcp --stdio
     """
+    from brain.formats.scope import ALL_BUT_PRIVATE
+    from brain.ops import access
     from dream.connectors.config import TIMEOUT, Connector, approve
 
     require_whole(ctx)
     if [bool(folder), bool(git), bool(command or tool)].count(True) != 1:
         raise UsageError("Give one of --folder DIR, --git DIR, and --tool NAME -- COMMAND.")
-    if (folder or git) and (env or timeout is not None):
-        raise UsageError("--env and --timeout are for a server.")
+    if (folder or git) and (env or timeout is not None or all_projects):
+        raise UsageError("--env, --timeout and --all-projects are for a server.")
+    if project is not None and all_projects:
+        raise UsageError("Give --project or --all-projects, not both.")
+    if project is not None or all_projects:
+        caller = ALL_BUT_PRIVATE if is_agents_shell() else None
+        access.require_owner(caller, f"connector add {'--all-projects' if all_projects else '--project'}")
     memory = None
     if this_memory:
         with open_workspace(ctx) as opened:
             memory = absolute(opened.root)
+    if project is not None or not (folder or git or all_projects):
+        project = _project_name(ctx, project) or ""
     if place := folder or git:
-        connector = Connector(name, "folder" if folder else "git", _source(place, bool(git)), memory=memory)
+        path = _source(place, bool(git))
+        connector = Connector(name, "folder" if folder else "git", path, memory=memory, project=project)
     else:
         seconds = TIMEOUT if timeout is None else timeout
         tools, names = tuple(tool or ()), tuple(env or ())
-        connector = Connector(name, "mcp", _workplace(), _located(command), tools, names, seconds, memory)
+        connector = Connector(
+            name, "mcp", _workplace(), _located(command), tools, names, seconds, memory, project, all_projects
+        )
     approve(connector)
     warning = "What Dream reads there goes to its engine, and what it cites is kept in the memory."
-    show(_record(connector), as_json, [f"Approved {_line(connector)}", warning])
+    lines = [f"Approved {_line(connector)}", warning]
+    if command and not all_projects:
+        lines.append("To offer it elsewhere, add it with --project NAME or --all-projects.")
+    show(_record(connector), as_json, lines)
+
+
+def _project_name(ctx: typer.Context, typed: str | None) -> str | None:
+    """The project that the user named, or else the current folder's. There may be no memory yet."""
+    from brain.formats.scope import project_or_none
+    from brain.ops.projects.naming import project_name
+
+    if find_memory(ctx) is None:
+        return project_or_none(project_name("." if typed is None else typed))
+    with open_workspace(ctx) as workspace:
+        # As for an agent, a folder with no sessions yet counts as a project.
+        audience = scoped(workspace, typed, is_agent=True).audience
+    return audience.project if audience else None
 
 
 def _source(place: str, is_repository: bool) -> Path:
@@ -114,11 +151,7 @@ def list_connectors(ctx: typer.Context, as_json: AsJson = False) -> None:
 
     require_whole(ctx)
     found = all_connectors(Settings.load())
-    show(
-        list(map(_record, found)),
-        as_json,
-        list(map(_line, found)) or ["No connector is approved for this Dream's project."],
-    )
+    show(list(map(_record, found)), as_json, list(map(_line, found)) or ["No connector is approved."])
 
 
 @app.command()
@@ -139,14 +172,20 @@ def remove(
 
 
 def _record(connector: "Connector") -> dict[str, object]:
-    server = ("command", "tools", "env", "timeout") if connector.kind == "mcp" else ()
-    return {key: getattr(connector, key) for key in ("name", "kind", "path", "memory", *server)}
+    server = ("command", "tools", "env", "timeout", "all_projects") if connector.kind == "mcp" else ()
+    return {key: getattr(connector, key) for key in ("name", "kind", "path", "memory", "project", *server)}
 
 
 def _line(connector: "Connector") -> str:
     what = f"{connector.kind} {connector.path}"
     if connector.kind == "mcp":
         what = f"{', '.join(connector.tools)} of {shlex.join(connector.command)}"
+    if connector.project is not None:
+        what += f", only for {connector.project or 'conversations outside any project'}"
+    elif connector.all_projects:
+        what += ", for all but private projects"
+    elif connector.kind == "mcp":
+        what += f", only for the project of {connector.path}, unless it is private"
     return f"{connector.name}: {what}{f' (only for {connector.memory})' if connector.memory else ''}"
 
 
@@ -169,7 +208,7 @@ def probe(
     from dream.connectors import Probes
 
     with staging(ctx) as (git, _, caller):
-        # An MCP server has no project, and may read a private project's files.
+        # An MCP server runs with the owner's rights, so it could read a private project's files.
         access.require_whole(caller, read_policy(git), "dream probe")
         stage = own_agent.open_stage(git)
     with Probes(Settings.load(), git.root, stage.home, stage.audience) as probes:

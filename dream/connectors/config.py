@@ -17,7 +17,7 @@ TIMEOUT = 60.0
 # No underscore: it separates the connector's name from the tool's.
 _NAME = re.compile(r"[a-z][a-z0-9-]{0,23}")
 _KINDS: Mapping[str, Kind] = {"folder": "folder", "git": "git", "command": "mcp"}
-_SERVER_KEYS = ("tools", "env", "cwd", "timeout")
+_SERVER_KEYS = ("tools", "env", "cwd", "timeout", "all_projects")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,10 @@ class Connector:
     timeout: float = TIMEOUT
     memory: Path | None = None
     """If set, the only memory that may use the connector."""
+    project: str | None = None
+    """If set, the only project that may use the connector. Empty means outside any project."""
+    all_projects: bool = False
+    """Whether a server is for every project that is not private."""
 
 
 def all_connectors(settings: Settings) -> list[Connector]:
@@ -56,7 +60,7 @@ def approve(connector: Connector) -> None:
     _parse(connector.name, table)
     if connector.name in _tables(Settings.load()):
         raise UsageError(f"There is a connector {connector.name} already. Remove it or use another name.")
-    # Store the table in one write, so that no run sees the connector without its `memory` limit.
+    # Store the table in one write, so that no run sees the connector without its limits.
     store_setting(f"connectors.{connector.name}", cast(Value, table))
 
 
@@ -77,6 +81,10 @@ def _tables(settings: Settings) -> Mapping[str, object]:
 
 def _to_table(connector: Connector) -> dict[str, Value]:
     table: dict[str, Value] = {"memory": str(connector.memory)} if connector.memory else {}
+    if connector.project is not None:
+        table["project"] = connector.project
+    if connector.all_projects:
+        table["all_projects"] = True
     if connector.kind != "mcp":
         return {connector.kind: str(connector.path), **table}
     return {
@@ -96,12 +104,18 @@ def _parse(name: str, table: object) -> Connector:
     if len(keys) != 1 or not isinstance(table, Mapping):
         raise UsageError("A connector has exactly one of `folder`, `git` and `command`.")
     kind = _KINDS[keys[0]]
+    server_keys = _SERVER_KEYS if kind == "mcp" else ()
     # Reject unknown keys: a misspelt `memory` would open the connector to every memory.
-    if unknown := sorted(table.keys() - {*keys, "memory", *(_SERVER_KEYS if kind == "mcp" else ())}):
+    if unknown := sorted(table.keys() - {*keys, "memory", "project", *server_keys}):
         raise UsageError(f"`{unknown[0]}` is not a setting of this kind of connector.")
     memory = _path(table, "memory") if "memory" in table else None
+    project, all_projects = table.get("project"), table.get("all_projects", False)
+    if not isinstance(project, str | None) or not isinstance(all_projects, bool):
+        raise UsageError("`project` is a project's name, and `all_projects` is true or false.")
+    if project is not None and all_projects:
+        raise UsageError("A connector has `project` or `all_projects`, not both.")
     if kind != "mcp":
-        return Connector(name, kind, _path(table, kind), memory=memory)
+        return Connector(name, kind, _path(table, kind), memory=memory, project=project)
     command, tools, env = (_string_list(table, key) for key in ("command", "tools", "env"))
     if not command or not tools:
         raise UsageError("A server needs its command, and the name of each tool that Dream may call.")
@@ -111,7 +125,8 @@ def _parse(name: str, table: object) -> Connector:
     if type(timeout) not in (int, float) or not 0 < timeout <= 3600:
         raise UsageError("`timeout` is a number of seconds, above 0 and at most 3600.")
     folder = _path(table, "cwd") if "cwd" in table else Path.home()
-    return Connector(name, kind, folder, command, tuple(dict.fromkeys(tools)), env, timeout, memory)
+    tools = tuple(dict.fromkeys(tools))
+    return Connector(name, kind, folder, command, tools, env, timeout, memory, project, all_projects)
 
 
 def _path(table: Mapping[str, object], key: str) -> Path:

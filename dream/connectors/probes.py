@@ -42,12 +42,12 @@ class Probes:
     def __init__(
         self, settings: Settings, memory: Path, home: Path, audience: Audience | None = None
     ) -> None:
-        """`audience` is the stage's. A stage without one is given every project that is not private."""
+        """`audience` is the stage's. A stage without one may read the files of all but private projects."""
         self._memory, self._audience = memory, audience or ALL_BUT_PRIVATE
         self._connectors = [
             connector
             for connector in approved(settings, memory)
-            if connector.kind == "mcp" or not self._projects.hides(self._audience, connector.path)
+            if self._projects.offers(audience, connector)
         ]
         self._replies = Replies(memory, home)
         self._servers = {source.name: Server(source) for source in self._connectors if source.kind == "mcp"}

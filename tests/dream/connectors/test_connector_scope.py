@@ -1,16 +1,21 @@
-"""A connector gives a project's files only to that project's Dream."""
+"""A connector gives a project's files, or a project's server, only to that project's Dream."""
 
+import os
 import re
+from pathlib import Path
+from unittest import mock
 
 import pytest
+from in_process import brain
 from probing import Probing
 from support import git
 
 from brain.errors import BrainError
 from brain.formats.scope import Audience
-from brain.settings import Settings
+from brain.settings import Settings, store_setting
 from brain.store.git import Git
 from dream.connectors import Probes, refresh
+from dream.connectors.server import Server
 
 SECRET = "The merger closes in March"
 
@@ -103,3 +108,66 @@ def test_dream_probe_offers_only_the_open_stages_connectors(memory, src, cli, mo
         cli("connector", "add", name, "--folder", str(src / name))
     cli("dream", "begin", "--project", str(src / "shop"))
     assert set(re.findall(r"probe_([a-z]+)_", cli("dream", "probe").out)) == {"shop"}
+
+
+@pytest.fixture
+def offered(memory, src, monkeypatch):
+    """The projects whose Dream is offered a connector in the settings. No server is started."""
+    monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
+    monkeypatch.setattr(Server, "list_tools", lambda self: {})
+    audiences = {name: Audience(str(src / name)) for name in ("shop", "blog", "deal")}
+    audiences |= {"outside": Audience(None), "unscoped": None}
+
+    def projects_with(connector):
+        return [
+            name
+            for name, audience in audiences.items()
+            for tools in [Probes(Settings.load(), memory.path, src.parent / "run", audience).tools()]
+            if any(tool.name.startswith(f"probe_{connector}_") for tool in tools)
+        ]
+
+    return projects_with
+
+
+SERVER = ("--tool", "look", "--", "git")
+
+
+def test_a_server_belongs_to_the_project_that_it_was_added_for(memory, src, cli, offered, monkeypatch):
+    for name, folder, options, expected in (
+        ("here", src / "shop" / "docs", (), ["shop"]),
+        ("named", src / "shop", ("--project", "blog"), ["blog"]),
+        ("private", src / "deal", (), ["deal"]),
+        ("home", Path.home(), (), ["outside"]),
+        ("no-sessions", src / "papers", (), []),
+        ("all", src / "shop", ("--all-projects",), ["shop", "blog", "outside"]),
+    ):
+        monkeypatch.chdir(folder)
+        cli("connector", "add", name, *options, *SERVER)
+        assert offered(name) == expected, name
+    cli("connector", "add", "papers", "--folder", str(src / "papers"), "--project", "blog")
+    assert offered("papers") == ["blog"]
+    memory.merge_projects(src / "blog", src / "shop")
+    assert "shop" in offered("named") and "shop" in offered("here")
+
+
+def test_a_server_from_the_first_release_stays_where_it_was_added(src, offered):
+    for name, folder, expected in (
+        ("shop", src / "shop" / "docs", ["shop"]),
+        ("home", Path.home(), ["outside"]),
+        ("private", src / "deal" / "docs", []),
+    ):
+        store_setting(f"connectors.{name}", {"command": ["git"], "tools": ["look"], "cwd": str(folder)})
+        assert offered(name) == expected, name
+
+
+def test_only_the_owner_offers_a_server_beyond_the_current_project(memory):
+    def add(*options, **env):
+        arguments = ("--memory", memory.path, "connector", "add", "desk", *options, *SERVER)
+        with mock.patch.dict(os.environ, env):
+            return brain(*arguments)
+
+    assert "not both" in add("--all-projects", "--project", ".").stderr
+    assert "No session has the project" in add("--project", "typo").stderr
+    for options in (["--all-projects"], ["--project", "."]):
+        assert "owner's to run" in add(*options, BRAIN_PROJECT="").stderr
+    assert "connectors" not in Settings.load().table

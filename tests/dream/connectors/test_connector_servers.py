@@ -148,7 +148,13 @@ def test_connectors_are_added_listed_and_removed(memory, tmp_path):
         assert (done.returncode, done.stderr[:6]) == (status, "brain:")
     assert settings_file().read_text() == before
     docs, desk = json.loads(connector("list", "--json").stdout)
-    assert docs == {"name": "docs", "kind": "folder", "path": str(tmp_path), "memory": str(memory.path)}
+    assert docs == {
+        "name": "docs",
+        "kind": "folder",
+        "path": str(tmp_path),
+        "memory": str(memory.path),
+        "project": None,
+    }
     assert (desk["tools"], desk["command"][1:]) == (["a", "b"], ["--x", "y"])
     assert desk["path"] != str(memory.path)
     assert [connector("remove", "docs").returncode for _ in range(2)] == [0, 1]
