@@ -1,5 +1,6 @@
 """Fixtures for every test: an isolated home folder, an empty memory and the in-process CLI."""
 
+import gc
 import json
 import os
 import sys
@@ -20,6 +21,18 @@ settings.load_profile("brain")
 os.environ["BRAIN_SEARCH_MODEL"] = "off"
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collection creates half a million objects that last the whole run. Never scan them for garbage."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(50_000)
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
