@@ -18,9 +18,9 @@ from watchdog.observers import Observer
 from brain.errors import BrainError
 from brain.importers.files import find_files
 from brain.ops.importing import captures, incremental
-from brain.ops.importing.operation import import_paths
-from brain.ops.importing.sources import source_paths
+from brain.ops.importing.batch import import_files
 from brain.ops.searching import search
+from brain.ops.source_registry import source_paths
 from brain.ops.workspace import Workspace
 from brain.progress import silent
 from brain.results import Skipped
@@ -123,7 +123,7 @@ class Watcher:
             count, warnings = incremental.refresh(git, silent)
             return count, [Skipped(path=warning.file, reason=warning.message) for warning in warnings]
         chars = Settings.load().number("import.tool_chars")
-        result = import_paths(git, self._paths, chars, silent, wants=lambda file: file in settled)
+        result = import_files(git, self._paths, chars, silent, wants=lambda file: file in settled)
         return result.added + result.updated, result.skipped
 
     def _reindex(self) -> Iterator[Event]:

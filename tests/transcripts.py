@@ -5,7 +5,7 @@ import uuid
 
 from brain.formats.source import Notice
 from brain.formats.transcript import Transcript
-from brain.importers.reading import read_path
+from brain.importers.transcripts import read_path
 
 
 def uid(name):

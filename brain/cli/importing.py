@@ -19,7 +19,7 @@ from brain.settings import Settings
 from brain.text.words import counted
 
 if TYPE_CHECKING:
-    from brain.importers.discovery import LogLocation
+    from brain.importers.files import LogLocation
 
 app = typer.Typer()
 
@@ -106,7 +106,7 @@ def import_paths(
 
 
 def _discovered(as_json: bool) -> list["LogLocation"]:
-    from brain.importers.discovery import discover
+    from brain.importers.files import discover
     from brain.ops.importing.filtering import Exclusions
 
     found = discover(Exclusions.load().excludes_file)

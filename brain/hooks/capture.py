@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from brain.errors import FormatError, NotFoundError
 from brain.formats.policy import refuse_newer
-from brain.importers.projects import place_of
+from brain.importers.checkouts import place_of
 from brain.ops.projects.identity import Projects
 from brain.settings import Settings
 from brain.store import capture_queue

@@ -14,7 +14,7 @@ from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.hosts import all_hosts
 from brain.importers.streams.records import Record
-from brain.ops.sanitizing import safe_session, with_private_spans_continued
+from brain.ops.sanitize import safe_session, with_private_spans_continued
 from brain.text.own_output import DREAM_MARK
 
 _END_BYTES = 96 * 1024

@@ -9,7 +9,7 @@ from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.scope import project_or_none
 from brain.hooks.capture import is_excluded
-from brain.importers.projects import place_of
+from brain.importers.checkouts import place_of
 from brain.ops.projects.identity import Projects
 from brain.ops.scoping import project_at
 from brain.store import capture_queue

@@ -15,10 +15,16 @@ from brain.formats import layout
 from brain.formats.frontmatter import FrontMatter
 from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, JOURNAL, NOTE
 from brain.formats.source import Notice, SourceSession
-from brain.importers.discovery import host_folders
-from brain.importers.files import AGENT_FILES, cause_of, is_memory, modified_time, require_regular
-from brain.importers.reading import read_path
+from brain.importers.files import (
+    AGENT_FILES,
+    cause_of,
+    host_folders,
+    is_memory,
+    modified_time,
+    require_regular,
+)
 from brain.importers.streams.archives import ARCHIVE_SUFFIXES
+from brain.importers.transcripts import read_path
 from brain.text.dates.instants import parse_instant
 from brain.text.decoding import clean, decode, detect_encoding, guess_note
 

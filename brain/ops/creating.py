@@ -12,7 +12,7 @@ from pathlib import Path
 from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.policy import refuse_newer
-from brain.ops.importing import sources
+from brain.ops import source_registry
 from brain.settings import edit_toml
 from brain.store import history
 from brain.store.git import Git
@@ -49,8 +49,8 @@ def create(root: Path, owner: str | None) -> None:
     )
     # An earlier memory in this folder may have left its sources in the settings.
     with contextlib.suppress(OSError, BrainError):
-        for path in sources.source_paths(root):
-            sources.remove(root, path)
+        for path in source_registry.source_paths(root):
+            source_registry.remove(root, path)
 
 
 def restrict_to_owner(path: Path) -> bool:

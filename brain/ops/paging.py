@@ -28,15 +28,6 @@ _RETRACTED_CHARS = 180
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
-    text: str
-    next_turn: int | None
-    """The first turn, or line of a file, after this page. It always advances."""
-    rest: int | None = None
-    """If a single turn did not fit: the `offset` at which it continues."""
-
-
-@dataclass(frozen=True, slots=True)
 class _Entry:
     number: int
     label: str
@@ -108,7 +99,7 @@ def session_page(
     max_chars: int = PAGE_CHARS,
     offset: int = 0,
     log: Sequence[Deletion] = (),
-) -> Page:
+) -> str:
     """Whole turns from `first_turn` on. The first starts at its character `offset`."""
     total = len(session.turns)
     if not 1 <= first_turn <= max(total, 1):
@@ -120,9 +111,7 @@ def session_page(
     return _page(_heading(session), entries, total, max_chars, offset, lambda number: f"t{number}")
 
 
-def text_page(
-    name: str, text: str, first_line: int = 1, max_chars: int = PAGE_CHARS, offset: int = 0
-) -> Page:
+def text_page(name: str, text: str, first_line: int = 1, max_chars: int = PAGE_CHARS, offset: int = 0) -> str:
     """Numbered lines, counted as Git and the gate count them."""
     lines = text.removesuffix("\n").split("\n") if text else []
     if not 1 <= first_line <= max(len(lines), 1):
@@ -154,7 +143,7 @@ def _page(
     max_chars: int,
     offset: int,
     name: Callable[[int], str],
-) -> Page:
+) -> str:
     lines, room = [heading], max_chars - len(heading) - _NOTICE_CHARS
     for entry in entries:
         if not 0 <= offset <= len(entry.text):
@@ -169,7 +158,7 @@ def _page(
             continue
         if len(lines) > 1:
             lines.append(f"[More: {name(entry.number)} to {name(total)}. Go on with start={entry.number}.]")
-            return Page("\n".join(lines), entry.number)
+            break
         end = _end_within(entry.text, offset, max(room - len(label), _MIN_CHARS))
         lines.append(label + indented(entry.text[offset:end]))
         if end == len(entry.text):
@@ -179,8 +168,8 @@ def _page(
             f"[Cut: {name(entry.number)} has {len(entry.text) - end:,} more characters. "
             f"Go on with start={entry.number} offset={end}.]"
         )
-        return Page("\n".join(lines), entry.number + 1 if entry.number < total else None, end)
-    return Page("\n".join(lines), None)
+        break
+    return "\n".join(lines)
 
 
 def _end_within(text: str, start: int, room: int) -> int:

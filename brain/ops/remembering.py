@@ -17,7 +17,7 @@ from brain.ops import arguments
 from brain.ops.definition import PathLike, ToolSpec, as_strings, operation
 from brain.ops.reading import labelled_claim_lines
 from brain.ops.reasoning.querying import warn_of_unknown_relations
-from brain.ops.sanitizing import safe_agent_name, safe_label, safe_text, was_redacted
+from brain.ops.sanitize import safe_agent_name, safe_label, safe_text, was_redacted
 from brain.ops.suggestions import similar_pages
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
@@ -119,8 +119,8 @@ def _remembered_lines(workspace: Workspace, result: Remembered) -> Iterator[str]
 
 def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
     from brain.ops.importing import captures
-    from brain.ops.importing.operation import add_session
     from brain.ops.sharing import share
+    from brain.wiki.sessions import add_session
     from brain.write.writer import open_writer
 
     text, subject = safe_text(fold_space(safe_text(request.text))), safe_label(request.subject)

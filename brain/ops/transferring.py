@@ -6,7 +6,7 @@ from pathlib import Path
 from brain.ops.definition import PathLike, as_paths, as_strings, operation
 from brain.ops.importing import incremental
 from brain.ops.importing.filtering import Filters
-from brain.ops.importing.sources import remove
+from brain.ops.source_registry import remove
 from brain.ops.workspace import Workspace
 from brain.results import ImportResult, Settled, SourceInfo, Synced
 

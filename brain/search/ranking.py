@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from brain.hits import Hit
-from brain.search import candidates, relevance, schema, signals
+from brain.search import candidates, schema, signals, thresholds
 from brain.search.candidates import Candidate, Pool, VectorQuery
 from brain.search.index_view import IndexView, idf
 from brain.search.question import Question
@@ -71,7 +71,7 @@ class _Ranking:
         self._pools = [pool for pool in (self._turns, self._claims) if pool]
         self._is_hybrid = nearest is not None
         if nearest:
-            min_cosine = relevance.min_cosine(view, question, self._pools)
+            min_cosine = thresholds.min_cosine(view, question, self._pools)
             if self._turns:
                 self._turns.add_nearest(schema.TURNS, nearest, depth, min_cosine)
             if self._claims:
@@ -81,9 +81,9 @@ class _Ranking:
         return any(pool.has_more for pool in self._pools)
 
     def is_unrelated(self) -> bool:
-        if self._is_hybrid and relevance.is_off_topic(self._view, self._question, self._pools):
+        if self._is_hybrid and thresholds.is_off_topic(self._view, self._question, self._pools):
             return True
-        return relevance.lacks_identifier(self._question, self._pools)
+        return thresholds.lacks_identifier(self._question, self._pools)
 
     def candidates(self) -> list[Candidate]:
         turns, claims = self._turns, self._claims

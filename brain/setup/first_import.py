@@ -7,12 +7,13 @@ from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
-from brain.importers.discovery import discover
-from brain.ops.importing import filtering, incremental, sources
+from brain.importers.files import discover
+from brain.ops import source_registry
+from brain.ops.importing import filtering, incremental
+from brain.ops.importing.batch import survey
 from brain.ops.importing.filtering import Exclusions, Filters
-from brain.ops.importing.operation import survey
-from brain.ops.importing.sources import Source
 from brain.ops.projects.naming import is_named
+from brain.ops.source_registry import Source
 from brain.results import ProjectHistory
 from brain.settings import Settings
 from brain.setup.run import Run
@@ -23,7 +24,7 @@ _ANY_PROJECT = "*"
 
 
 def import_history(run: Run) -> None:
-    remembered = sources.load(run.root)
+    remembered = source_registry.load(run.root)
     # The projects of a remembered source were chosen earlier. Only --project chooses again.
     followed = set() if run.filters.projects else {source.path for source in remembered}
     if followed:

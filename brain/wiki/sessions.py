@@ -1,9 +1,9 @@
-"""Looks up sessions in the catalog, without reading their transcripts."""
+"""Looks up sessions in the catalog, without reading their transcripts, and adds new ones."""
 
 from dataclasses import dataclass
 
-from brain.formats import layout
-from brain.formats.session import DOCUMENT, FILE_SOURCES
+from brain.formats import layout, transcript
+from brain.formats.session import DOCUMENT, FILE_SOURCES, Session
 from brain.store import history
 from brain.store.git import decode_path
 from brain.wiki.tree import Tree
@@ -127,3 +127,12 @@ def waiting(tree: Tree) -> list[SessionInfo]:
     paths = {path for path, turns in rows if through.get(path, 0) < turns}
     infos = (info for path in paths if (info := by_path(tree, path)))
     return sorted(infos, key=_sort_key)
+
+
+def add_session(tree: Tree, session: Session) -> str:
+    """Write a new session to its own folder, and return its transcript's path."""
+    name = layout.slug(session.id)
+    while tree.case_collisions(path := layout.transcript_path(name, session.started)):
+        name = f"{layout.slug(session.id)}-{layout.short_hash(name + session.id)}"
+    tree.write(path, transcript.render(session))
+    return path

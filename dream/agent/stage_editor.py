@@ -14,7 +14,7 @@ from brain.formats.merge import merge_file
 from brain.formats.session import Session
 from brain.gate import evidence
 from brain.gate.grounding import Fault
-from brain.ops.sanitizing import safe_label
+from brain.ops.sanitize import safe_label
 from brain.text.decoding import clean
 from brain.text.secrets import find_secrets
 from brain.text.words import fold_space

@@ -13,7 +13,7 @@ from brain.gate import form
 from brain.gate.grounding import Fault
 from brain.logic.parser import parse_fact
 from brain.ops.paging import indented
-from brain.ops.sanitizing import safe_label
+from brain.ops.sanitize import safe_label
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree

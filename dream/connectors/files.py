@@ -12,7 +12,7 @@ from typing import Protocol
 
 from brain.disk import absolute
 from brain.errors import BrainError, FormatError, NotFoundError, StoreError, UsageError
-from brain.ops.sanitizing import safe_text
+from brain.ops.sanitize import safe_text
 from brain.settings import settings_file
 from brain.text.decoding import clean, decode
 from brain.text.secrets import redact

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from brain.errors import FormatError, UsageError
 from brain.formats import layout
 from brain.formats.scope import ALL_BUT_PRIVATE, Audience
-from brain.ops.sanitizing import safe_text
+from brain.ops.sanitize import safe_text
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.text.words import clip

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError, StoreError, UsageError
-from brain.ops.sanitizing import safe_text
+from brain.ops.sanitize import safe_text
 from brain.store.git import Git, decode_path
 from brain.text.words import counted
 from dream.connectors.files import MAX_FILE_BYTES, IsHidden, MissingFileError, is_offered, text_of, too_large

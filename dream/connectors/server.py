@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote
 
 from brain.errors import BrainError, FormatError, UsageError
-from brain.ops.sanitizing import safe_text
+from brain.ops.sanitize import safe_text
 from brain.text.words import clip
 from dream.connectors.config import Connector
 

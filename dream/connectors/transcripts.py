@@ -13,13 +13,13 @@ from brain.formats.scope import Audience
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
-from brain.ops.importing.operation import add_session
 from brain.progress import Progress, silent, track
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import counted
 from brain.wiki import sessions
+from brain.wiki.sessions import add_session
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer, read_policy
 from dream.connectors import turns

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 from brain.formats import layout
 from brain.formats.session import Session, Turn
 from brain.formats.tombstones import TombstoneFilter
-from brain.ops.sanitizing import safe_label, safe_text
+from brain.ops.sanitize import safe_label, safe_text
 from brain.text.secrets import comparison_key, redact
 
 KIND = "connector"

@@ -8,7 +8,7 @@ from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.work import RECORDED, Entry
 from brain.gate import evidence
-from brain.ops.sanitizing import is_redacted
+from brain.ops.sanitize import is_redacted
 from brain.text.secrets import find_secrets
 from brain.text.secrets.private import find_custom
 from brain.wiki import claims

@@ -11,7 +11,7 @@ from pathlib import Path
 from brain.formats.source import Notice, SourceSession
 from brain.formats.transcript import Transcript
 from brain.importers.files import find_files, is_document
-from brain.importers.reading import read_path
+from brain.importers.transcripts import read_path
 from brain.progress import Progress, silent, track
 from brain.text.decoding import decode
 from brain.text.secrets import redact

@@ -125,11 +125,11 @@ class Reader:
         file = locate(self._tree, path)
         if session := self._tree.session(file):
             page = session_page(session, start, PAGE_CHARS, offset, self._tree.deletions)
-            return f"{file}{self._project_note(file)}\n{page.text}"
+            return f"{file}{self._project_note(file)}\n{page}"
         data = without_guesses(self._tree, file, self._tree.read(file) or b"")
         if b"\0" in data:
             raise UsageError(f"{file} is not text.")
-        return text_page(file, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset).text
+        return text_page(file, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset)
 
     def read_from_line(self, name: str, line: int) -> str:
         """Not a tool. Read from PATH:LINE, as `search` and `grep` print it; a session is read by turns."""
@@ -207,7 +207,7 @@ class Reader:
         """Show what one commit changed, or what is staged and not yet committed, as a unified diff."""
         prefix = tree_path(path)
         patch = committed_patch(self._tree, commit, prefix) if commit else staged_patch(self._tree, prefix)
-        return text_page("The diff", patch, start, PAGE_CHARS, offset).text if patch else "No change."
+        return text_page("The diff", patch, start, PAGE_CHARS, offset) if patch else "No change."
 
     def _prefix_of(self, path: str) -> str:
         """Resolve a folder or file, so that a typo is an error and not an empty result."""

@@ -11,7 +11,7 @@ from anthropic.types import beta
 
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats.scope import ALL_BUT_PRIVATE, Audience
-from brain.ops.sanitizing import safe_agent_name
+from brain.ops.sanitize import safe_agent_name
 from brain.ops.snapshot import snapshot
 from brain.ops.workspace import Workspace
 from brain.progress import silent

@@ -19,13 +19,13 @@ from brain.formats.scope import Audience
 from brain.formats.session import Session, Turn
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
-from brain.ops.importing.operation import add_session
-from brain.ops.sanitizing import safe_text
+from brain.ops.sanitize import safe_text
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
 from brain.text.secrets import redact
 from brain.wiki import sessions
 from brain.wiki.scoped import scoped_to
+from brain.wiki.sessions import add_session
 from brain.wiki.tree import Tree
 
 WRITE_POLICY = WritePolicy("note", layout.is_transcript, recording=True)

@@ -11,9 +11,9 @@ import pytest
 from support import brain, git, session
 
 from brain import Memory
+from brain.ops.importing import batch as importing
 from brain.ops.importing import incremental
-from brain.ops.importing import operation as importing
-from brain.ops.importing.sources import source_paths
+from brain.ops.source_registry import source_paths
 from brain.settings import settings_file
 
 
@@ -102,11 +102,13 @@ def test_dream_reads_only_what_is_new_and_the_cache_is_never_wrong(run, memory, 
     assert dream() == (0, [])
 
 
-def test_the_importers_version_follows_their_code(tmp_path, monkeypatch):
+@pytest.mark.parametrize("file", ["importers/readers/native.py", "ops/sanitize.py"])
+def test_the_importers_version_follows_their_code(tmp_path, monkeypatch, file):
     shutil.copytree(Path(incremental.__file__).parents[2], tmp_path / "brain")
     monkeypatch.setattr(incremental, "__file__", str(tmp_path / "brain/ops/importing/incremental.py"))
     before = incremental.importer_version.__wrapped__()
-    (tmp_path / "brain/importers/readers/new.py").write_text("NEW = 1")
+    assert (tmp_path / "brain" / file).exists()
+    (tmp_path / "brain" / file).write_text("NEW = 1")
     assert incremental.importer_version.__wrapped__() != before
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brain.formats.source import Notice, SourceSession
-from brain.importers.reading import read_path
+from brain.importers.transcripts import read_path
 from brain.text.own_output import DREAM_MARK
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transcripts import HOSTS, WITH_IDS, claude_code, codex, gemini, lines, pi, read, rollout, save, stored
 
-from brain.ops.sanitizing import safe_session
+from brain.ops.sanitize import safe_session
 from brain.text.own_output import DREAM_MARK, mark
 
 TEXTS = ("I run a café in Málaga.", "Très bien.")

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from brain.importers.files import find_files
-from brain.importers.reading import read_path
+from brain.importers.transcripts import read_path
 
 
 def touch(root, *names):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from brain.formats.source import Message, Notice, SourceSession
-from brain.importers.reading import read_path
+from brain.importers.transcripts import read_path
 
 START = datetime(2026, 3, 2, 9, 14, tzinfo=UTC)
 HELLO = {"role": "user", "name": "Zoë", "content": "I run a café."}

@@ -1,8 +1,8 @@
 import pytest
 from support import git
 
+from brain.importers.checkouts import project_of
 from brain.importers.documents import read_text_file
-from brain.importers.projects import project_of
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from seeding import seeded
 from transcripts import chatgpt, claude_ai, codex, lines, pi, read, save
 
-from brain.importers.reading import read_path
 from brain.importers.streams import archives, records
 from brain.importers.streams.records import Cursor
+from brain.importers.transcripts import read_path
 from evals.speed.importing import Export, measure
 
 ROLLOUT = lines(codex("s", "a", "b")).encode()

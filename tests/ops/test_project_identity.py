@@ -14,7 +14,7 @@ from support import git
 from brain.errors import UsageError
 from brain.formats.transcript import Transcript
 from brain.hooks.session_start import start_context
-from brain.importers.projects import place_of
+from brain.importers.checkouts import place_of
 from brain.ops import copies
 from brain.ops.importing import filtering
 from brain.ops.projects.identity import Projects

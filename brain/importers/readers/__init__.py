@@ -1,1 +1,1 @@
-"""One module for each transcript format. Each implements `brain.importers.reading.Format`."""
+"""One module for each transcript format. Each implements `brain.importers.transcripts.Format`."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from brain.errors import FormatError
 from brain.formats.source import Message, Notice, SourceSession
+from brain.importers.checkouts import remote_name
 from brain.importers.messages import (
     ContentKeys,
     blocks_of,
@@ -27,7 +28,6 @@ from brain.importers.messages import (
     tool_call,
     tool_result,
 )
-from brain.importers.projects import remote_name
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record

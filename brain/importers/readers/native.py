@@ -13,8 +13,8 @@ from typing import TypeVar
 from brain.errors import FormatError
 from brain.formats.session import ROLES, Role
 from brain.formats.source import Message, Notice, SourceSession
+from brain.importers.checkouts import remote_name
 from brain.importers.messages import decode_json_object, output_text, tool_call, tool_result
-from brain.importers.projects import remote_name
 from brain.importers.readers.claude_code_injections import typed_part
 from brain.importers.streams.fields import ROLE_KEYS, Fields, as_list
 from brain.importers.streams.records import WRAPPERS, Record

@@ -1,5 +1,7 @@
-"""Reading JSON or JSON Lines as a stream of records, without loading the whole file."""
+"""Reads a stream of bytes as JSON or JSON Lines records, without loading the whole file."""
 
+import codecs
+import io
 import json
 import re
 from collections.abc import Generator, Iterator
@@ -7,7 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from brain.errors import FormatError
+from brain.importers.streams.archives import Blocks
 from brain.importers.streams.fields import ROLE_KEYS, Fields
+from brain.text.decoding import detect_encoding
 
 # Parsing JSON one value at a time, from text that need not fit in memory.
 # The standard decoder does the parsing, so large and small files are read alike, including the raw control
@@ -292,3 +296,32 @@ def _is_conversation(value: object) -> bool:
     fields = Fields(value)
     is_message = fields.has(*ROLE_KEYS) and not fields.has("messages")
     return isinstance(fields.get(*_DIALOGUE), list | dict) and not is_message
+
+
+# Decoding a stream of bytes, in constant memory.
+
+_SAMPLE_BYTES = 1 << 14
+_LEAD_BYTES = 16
+_NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
+
+
+def stream_encoding(blocks: Blocks) -> str:
+    """Detect the encoding where the stream first stops being plain ASCII, which may be far into a log."""
+    sample = b""
+    for block in blocks():
+        if sample:
+            sample += block
+        elif match := _NOT_ASCII.search(block):
+            sample = block[max(match.start() - _LEAD_BYTES, 0) :]
+        if len(sample) >= _SAMPLE_BYTES:
+            break
+    return detect_encoding(sample[:_SAMPLE_BYTES])
+
+
+def text_chunks(blocks: Blocks, encoding: str) -> Iterator[str]:
+    """The text with LF line ends. An undecodable byte becomes a surrogate, so only its record is rejected."""
+    # `surrogateescape` cannot hold the bytes below 0x80 that are part of a UTF-16 or UTF-32 unit.
+    errors = "replace" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+    yield from map(decoder.decode, blocks())
+    yield decoder.decode(b"", final=True)

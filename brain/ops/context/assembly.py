@@ -60,7 +60,7 @@ def build_context(
     if retrieved.unknown_names and not work_files:
         names = " or ".join(clip(name, _NAME_CHARACTERS) for name in retrieved.unknown_names)
         builder.add(Entry(Section.NOTICES, inline(f"The memory has nothing on {names}.")))
-    if retrieved.only_near:
+    if retrieved.by_meaning_only:
         builder.add(
             Entry(Section.NOTICES, "No word of the question was found. This is only near in meaning.")
         )

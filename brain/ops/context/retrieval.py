@@ -1,6 +1,7 @@
-"""Running the searches for a context, and dropping the hits that are too weak."""
+"""Runs the searches for a context, drops weak hits, and finds names that the memory never mentions."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache, partial
@@ -11,12 +12,13 @@ from brain.hits import Hit
 from brain.ops.context import relevance
 from brain.ops.context.evidence import Evidence, TurnKey
 from brain.ops.context.relevance import Topic
-from brain.ops.context.unknown_names import HITS_READ, find_unknown_names
 from brain.ops.tokens import BYTES_PER_TOKEN
 from brain.search import SIGNALS
 from brain.search.weights import Weights
 from brain.store.guess_filter import search_without_guesses
-from brain.text.english import content_roots
+from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS, content_roots
+from brain.text.words import fold, stems
+from brain.wiki import pages
 
 TOP_HITS = 20
 """How many of the best hits are used to find speakers, compute totals and resolve dates."""
@@ -57,7 +59,7 @@ class Retrieved:
     """Turns that may be relevant although they match weakly or not at all."""
     topic: Topic
     unknown_names: list[str]
-    only_near: bool
+    by_meaning_only: bool
     """Whether every hit was found by meaning and none by a word."""
 
 
@@ -81,8 +83,8 @@ def retrieve(
     ]
 
     has_words = any(terms & content_roots(hit.text) for hit in mixed)
-    only_near = bool(mixed) and not (has_words or search(question, limit=1, mode="lexical", now=now))
-    if only_near:
+    by_meaning_only = bool(mixed) and not (has_words or search(question, limit=1, mode="lexical", now=now))
+    if by_meaning_only:
         turns, mixed = turns[:_MAX_HITS_BY_MEANING_ALONE], mixed[:_MAX_HITS_BY_MEANING_ALONE]
     names = (
         relevance.speaker_terms([*(hit.speaker for hit in turns[:TOP_HITS]), evidence.tree.policy.owner])
@@ -94,9 +96,11 @@ def retrieve(
         on_topic = [hit for area in _CLAIM_AREAS for hit in ranked(rest, limit=TOP_HITS, area=area)]
     topic = Topic(terms, names, on_topic, mixed)
 
-    by_word = partial(search, limit=HITS_READ, mode="lexical", without=_ALL_BUT_SPEAKER)
-    unknown = find_unknown_names(question, evidence, by_word)
-    return Retrieved(turns, mixed, topic.focus(evidence.tree, mixed), doubtful, topic, unknown, only_near)
+    by_word = partial(search, limit=_HITS_READ, mode="lexical", without=_ALL_BUT_SPEAKER)
+    unknown = _find_unknown_names(question, evidence, by_word)
+    return Retrieved(
+        turns, mixed, topic.focus(evidence.tree, mixed), doubtful, topic, unknown, by_meaning_only
+    )
 
 
 def _relevant_turns(
@@ -142,3 +146,66 @@ def _strong_hits(hits: Sequence[Hit], threshold: float) -> list[Hit]:
         for hit in hits
         if hit.score >= threshold * hits[0].score * (1 if hit.status in (None, "current") else closed)
     ]
+
+
+# Finding the names in a question that the memory never mentions.
+
+
+_WORD = re.compile(r"(?P<word>[^\W\d_]+)(?P<owns>['’]s\b)?(?![\w])")
+_NOT_NAMES = FUNCTION_WORDS | {*MONTHS, *WEEKDAYS, "let", "today", "yesterday", "tomorrow"}
+_MAX_NAMES = 6
+_SHORTEST_STEM = 4
+_HITS_READ = 20
+
+
+def _find_unknown_names(question: str, evidence: Evidence, find: Callable[[str], Sequence[Hit]]) -> list[str]:
+    """`find` returns up to `_HITS_READ` passages for a word. A name is known if any of its words is."""
+    names = list(dict.fromkeys(_names(question)))[:_MAX_NAMES]
+    owner = set(stems(evidence.tree.policy.owner))
+
+    def is_known(word: str) -> bool:
+        if owner.issuperset(stems(word)) or pages.by_name(evidence.tree, word):
+            return True
+        hits = find(word)
+        if len(hits) == _HITS_READ and _mentions(hits[-1].text, word):
+            return True
+        return any(_mentions(_visible_text(hit, evidence), word) for hit in hits)
+
+    return [name for name in names if not any(map(is_known, name.split()))]
+
+
+def _names(question: str) -> Iterator[str]:
+    """Runs of capitalised words. A sentence's first word, or a lower-case one, counts only if possessive."""
+    run: list[str] = []
+    end = 0
+    for match in _WORD.finditer(question):
+        word, between = match["word"], question[end : match.start()]
+        opens = not end or any(mark in between for mark in ".?!:\n")
+        alone = word == question.strip(" ?")
+        cased = word[0].isupper() and not question.isupper() and (alone or not opens)
+        is_name = (cased or match["owns"]) and len(word) > 1 and fold(word) not in _NOT_NAMES
+        if run and not (is_name and cased and between == " "):
+            yield " ".join(run)
+            run = []
+        if is_name and not question[match.start() - 1 : match.start()].isalnum():
+            run.append(word)
+        end = match.end("word")
+    if run:
+        yield " ".join(run)
+
+
+def _visible_text(hit: Hit, evidence: Evidence) -> str:
+    """A hit's speaker and text, without retracted parts."""
+    if hit.claim or hit.turn is None:
+        return "" if hit.status == "retracted" else hit.text
+    visible = evidence.at(hit.path, hit.turn)
+    return f"{visible.turn.speaker or ''} {visible.text}" if visible else ""
+
+
+def _mentions(text: str, name: str) -> bool:
+    """Search is fuzzy, and finds "sand" for Sandra. Allow a different ending only in a capitalised word."""
+    if set(stems(name)) <= set(stems(text)):
+        return True
+    others = (fold(match["word"]) for match in _WORD.finditer(text) if match["word"][0].isupper())
+    start = fold(name)[: max(len(name) - 2, _SHORTEST_STEM)]
+    return any(other.startswith(start) for other in others if other not in _NOT_NAMES)

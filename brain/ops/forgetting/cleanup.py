@@ -17,7 +17,7 @@ from brain.errors import BrainError, StoreError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.tombstones import TombstoneFilter
-from brain.importers.projects import place_of
+from brain.importers.checkouts import place_of
 from brain.ops import copies
 from brain.ops.forgetting import file_scrubbing, purging
 from brain.ops.projects import project_tombstones

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from brain.errors import BrainError, StoreError
 from brain.formats.tombstones import TombstoneFilter
+from brain.ops import source_registry
 from brain.ops.forgetting import rewriting
 from brain.ops.forgetting.rewriting import SCRATCH_PREFIX
-from brain.ops.importing import sources
 from brain.progress import Progress
 from brain.store import objects, remote
 from brain.store.git import Git, decode_path, encode_path
@@ -65,10 +65,10 @@ def rewrite_refs(
     """Rewrite the history until a search of it finds nothing. Call `drop_unreachable` next."""
     _park_stashes(git)
     # These refs point into the old history. The next fetch restores the remote-tracking ones.
-    stale = [name for name in _list_refs(git) if name.startswith(("refs/remotes/", "refs/replace/"))]
+    stale = [name for name in list_refs(git) if name.startswith(("refs/remotes/", "refs/replace/"))]
     _delete_refs(git, stale)
     for _ in range(_MAX_PASSES):
-        refs = _list_refs(git)
+        refs = list_refs(git)
         new = rewriting.rewrite(git, tombstones, list(refs.values()), progress, unchanged)
         _move_refs(git, tombstones, refs, new)
         if not new:
@@ -98,7 +98,7 @@ def _move_refs(
 def update_source_commits(git: Git, new: Mapping[str, str]) -> None:
     """Update the commit ids in the sources' settings. Unreadable settings must not stop the purge."""
     with contextlib.suppress(BrainError, OSError):
-        sources.follow_rewrite(git.root, new)
+        source_registry.follow_rewrite(git.root, new)
 
 
 # Dropping the old objects
@@ -180,7 +180,7 @@ def _repack_partial(git: Git) -> None:
 # Refs
 
 
-def _list_refs(git: Git) -> dict[str, str]:
+def list_refs(git: Git) -> dict[str, str]:
     listing = decode_path(git.run("for-each-ref", "--format=%(refname) %(objectname)"))
     return {
         name: target for name, _, target in (line.rpartition(" ") for line in listing.split("\n") if line)
@@ -203,7 +203,7 @@ def _park_stashes(git: Git) -> None:
     """Turn the stashes, which live in a reflog, into refs, so that they are rewritten and survive a kill."""
     if not (commits := _stashes(git)):
         return
-    if not any(name.startswith(_PARKED_STASHES) for name in _list_refs(git)):
+    if not any(name.startswith(_PARKED_STASHES) for name in list_refs(git)):
         lines = (
             f"create {_PARKED_STASHES}{position:06} {commit}\n"
             for position, commit in enumerate(reversed(commits))
@@ -214,7 +214,7 @@ def _park_stashes(git: Git) -> None:
 
 def _restore_stashes(git: Git) -> None:
     parked = {
-        name: target for name, target in sorted(_list_refs(git).items()) if name.startswith(_PARKED_STASHES)
+        name: target for name, target in sorted(list_refs(git).items()) if name.startswith(_PARKED_STASHES)
     }
     for commit in parked.values():
         subject = git.text("log", "-1", "--format=%s", commit, "--") or "stash"

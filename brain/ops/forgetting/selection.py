@@ -17,7 +17,7 @@ from brain.formats.session import DOCUMENT, Session, Turn
 from brain.formats.times import today
 from brain.formats.tombstones import opening_key, session_keys, text_key, turn_key
 from brain.formats.transcript import Transcript
-from brain.importers.projects import place_of
+from brain.importers.checkouts import place_of
 from brain.ops.projects import naming, project_tombstones, tracking
 from brain.store.git import decode_path
 from brain.wiki import claims, pages, sessions

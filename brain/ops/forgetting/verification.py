@@ -63,9 +63,7 @@ def _in_git_folder(git: Git, phrases: Phrases) -> Iterator[str]:
     settings = git.text("config", "--local", "--list").splitlines()
     if phrases.found_in(*(line.partition(".")[2] for line in settings if not line.startswith("core."))):
         yield ".git/config"
-    yield from (
-        f".git/{name}" for name in purging._list_refs(git) if phrases.found_in(name.split("/", 2)[-1])
-    )
+    yield from (f".git/{name}" for name in purging.list_refs(git) if phrases.found_in(name.split("/", 2)[-1]))
 
 
 def _in_objects(git: Git, phrases: Phrases, progress: Progress) -> Iterator[str]:

@@ -48,15 +48,17 @@ def _drain(git: Git, progress: Progress) -> None:
     captures = capture_queue.list_all(git.root)
     # Take stamps before reading, so that anything the host appends meanwhile makes the capture due again.
     if due := {capture: capture.stamp for capture in captures if capture.is_due}:
+        from brain.ops.importing.batch import import_files
         from brain.ops.importing.filtering import Exclusions
-        from brain.ops.importing.operation import import_paths
 
         # Check exclusions here: the import would not recognise the queue's link to an excluded file.
         is_excluded = Exclusions.load().excludes_file
         files = {capture: [] if is_excluded(capture.transcript) else _files(capture) for capture in due}
         paths = [file for group in files.values() for file in group]
-        seen = {capture.folder: capture.checkout for capture in due if capture.checkout}
-        result = import_paths(git, paths, Settings.load().number("import.tool_chars"), progress, seen=seen)
+        hook_checkouts = {capture.folder: capture.checkout for capture in due if capture.checkout}
+        result = import_files(
+            git, paths, Settings.load().number("import.tool_chars"), progress, hook_checkouts=hook_checkouts
+        )
         for capture, stamp in due.items():
             lost = [skipped for skipped in result.skipped if Path(skipped.path) in files[capture]]
             if lost:

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote_to_bytes
 from brain.formats import layout
 from brain.formats.session import AGENT_MEMORY, CLIPPING, DOCUMENT, Role, Session, Turn
 from brain.importers.documents import SourceDocument, split_into_turns
-from brain.ops.sanitizing import is_redacted, safe_label, safe_text
+from brain.ops.sanitize import is_redacted, safe_label, safe_text
 from brain.text.secrets import comparison_key, redact
 from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
@@ -114,12 +114,12 @@ class Documents:
         return orphans
 
 
-def deleted_documents(tree: Tree, was_here: Callable[[Path], bool]) -> Iterator[tuple[str, Session, Path]]:
+def deleted_documents(tree: Tree, in_source: Callable[[Path], bool]) -> Iterator[tuple[str, Session, Path]]:
     """For each document whose file is gone, yield its transcript's path, withdrawn session and file."""
     for location, path in sessions.documents(tree).items():
         file = _file_at(location)
         # A redacted location is not a real path.
-        if is_redacted(location) or not was_here(file) or not _is_gone(file):
+        if is_redacted(location) or not in_source(file) or not _is_gone(file):
             continue
         session = tree.session(path)
         if session and any(turn.live and turn.role != "event" for turn in session.turns):

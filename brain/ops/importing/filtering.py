@@ -15,9 +15,9 @@ from brain.formats import layout
 from brain.formats import projects as projects_file
 from brain.formats.source import Notice, SourceSession
 from brain.formats.times import start_of
+from brain.importers.checkouts import Place, is_folder, legacy_names, place_of, project_of
 from brain.importers.documents import SourceDocument
 from brain.importers.files import modified_time
-from brain.importers.projects import Place, is_folder, legacy_names, place_of, project_of
 from brain.ops.projects.identity import Projects, checkout_entries, possible_former_roots
 from brain.ops.projects.naming import EXACT_PREFIX, is_named, is_path, names_folder, project_name
 from brain.settings import Settings, store_setting

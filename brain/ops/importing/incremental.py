@@ -15,12 +15,12 @@ from brain.errors import BrainError, Finding, UsageError
 from brain.formats import layout
 from brain.importers.files import is_memory
 from brain.importers.report import DRIFTED
-from brain.ops import commits
-from brain.ops.importing import captures, sources
+from brain.ops import commits, source_registry
+from brain.ops.importing import captures
+from brain.ops.importing.batch import import_files
 from brain.ops.importing.filtering import Exclusions, Filters
-from brain.ops.importing.operation import import_paths
-from brain.ops.importing.sources import Source
 from brain.ops.projects import merging
+from brain.ops.source_registry import Source
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped, SourceInfo
 from brain.settings import Settings
@@ -36,7 +36,7 @@ from brain.text.decoding import GUESSED
 _IMPORTER_CODE = (
     "importers/**/*.py",
     "text/*.py",
-    "ops/intake.py",
+    "ops/sanitize.py",
     "ops/importing/*.py",
 )
 _APPEND_ONLY_OPERATIONS = ("import", "remember", "dream")
@@ -183,7 +183,7 @@ def import_and_remember(
     """
     captures.drain(git, progress)
     if not to_remember:
-        return import_paths(git, paths, tool_chars, progress, filters)
+        return import_files(git, paths, tool_chars, progress, filters)
     exclusions = Exclusions.load()
     eligible = {
         argument: absolute(argument)
@@ -203,18 +203,18 @@ def import_and_remember(
                 source.cache.wants(full_path)
         return True
 
-    result = import_paths(
+    result = import_files(
         git,
         paths,
         tool_chars,
         progress,
         filters,
         wants=stamp,
-        was_here=lambda file: any(source.cache.contained(file) for source in new_sources),
+        in_source=lambda file: any(source.cache.contained(file) for source in new_sources),
     )
     chars = None if tool_chars == default_chars else tool_chars
     remembered, notices = [], list(result.notices)
-    registered = sources.source_paths(git.root)
+    registered = source_registry.source_paths(git.root)
     for source in new_sources:
         if by_default and source.path not in registered and _looks_mistaken(source.argument, result):
             reason = "nothing was imported, so it was not added as a source; pass --remember to add it"
@@ -222,7 +222,7 @@ def import_and_remember(
             continue
         commit = result.commit or earlier.get(source.path)
         try:
-            sources.store(
+            source_registry.store(
                 git.root, Source(source.path, filters.since, filters.until, filters.projects, chars, commit)
             )
         except (OSError, UsageError) as error:
@@ -290,7 +290,7 @@ def list_sources(git: Git) -> list[SourceInfo]:
 
 
 def _states(git: Git) -> list[tuple[Source, str]]:
-    registered = sources.load(git.root)
+    registered = source_registry.load(git.root)
     undone = commits.undone_commits(git) if registered else set()
 
     def state(source: Source) -> str:
@@ -305,7 +305,7 @@ def _import_new(git: Git, source: Source, progress: Progress) -> tuple[int, list
     filters = Filters.checked(source.since, source.until, source.projects)
     chars = Settings.load().number("import.tool_chars") if source.tool_chars is None else source.tool_chars
     cache = SourceCache(git, source.path, (filters, Exclusions.load(), chars))
-    result = import_paths(
+    result = import_files(
         git,
         [source.path],
         chars,
@@ -313,7 +313,7 @@ def _import_new(git: Git, source: Source, progress: Progress) -> tuple[int, list
         filters,
         wants=cache.wants,
         restore=False,
-        was_here=cache.contained,
+        in_source=cache.contained,
     )
     cache.save(result.skipped)
     # Hosts delete old logs, so an empty source is not worth a warning.

@@ -10,8 +10,8 @@ from typing import TypeVar
 from brain.formats import layout
 from brain.formats.session import Session, Turn
 from brain.formats.source import Message, SourceSession
-from brain.ops.forgetting import id_collisions, import_filter
-from brain.ops.sanitizing import equal_except_clipping, is_clipped, is_redacted, safe_session
+from brain.ops.importing import tombstone_checks
+from brain.ops.sanitize import equal_except_clipping, is_clipped, is_redacted, safe_session
 from brain.text.secrets import comparison_key
 from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
@@ -268,11 +268,11 @@ def _identify(
         candidates = sessions.from_source(tree, clean.source, name)
         for candidate in candidates:
             stored = tree.session(candidate.path)
-            if stored and is_same(stored, import_filter.scrub_update(tombstones, stored, incoming, clean)):
+            if stored and is_same(stored, tombstone_checks.scrub_update(tombstones, stored, incoming, clean)):
                 return name, candidate.path
         # An id derived from opening messages must not block other sessions that start the same way.
         taken = tombstones.blocks_id(name) and not any(
-            import_filter.is_forgotten_copy(tombstones, incoming, message) for message in incoming.messages
+            tombstone_checks.is_forgotten_copy(tombstones, incoming, message) for message in incoming.messages
         )
         if not (candidates or taken):
             free.append(name)
@@ -302,9 +302,9 @@ def _only_shares_a_forgotten_id(tree: Tree, empty: Session, incoming: SourceSess
     if not (incoming.messages and tree.tombstones.blocks_id(empty.id)):
         return False
     whole, path = reconcile(empty, incoming), layout.transcript_path(layout.slug(empty.id), empty.started)
-    return id_collisions.started_at_another_time(
+    return tombstone_checks.started_at_another_time(
         tree.tombstones, path, whole
-    ) and id_collisions.is_different_session(tree.tombstones, path, whole)
+    ) and tombstone_checks.is_different_session(tree.tombstones, path, whole)
 
 
 def _derived_ids(session: SourceSession) -> Iterator[str]:

@@ -8,7 +8,7 @@ from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formats import deletions, frontmatter, layout
 from brain.formats.document import Document
 from brain.formats.encoding import split_lines
-from brain.ops.sanitizing import safe_label
+from brain.ops.sanitize import safe_label
 from brain.ops.suggestions import page_hint
 from brain.text.words import fold_space
 from brain.wiki import pages

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from brain.formats import layout, projects
 from brain.formats.projects import Checkout, Entry
-from brain.importers.projects import (
+from brain.importers.checkouts import (
     Place,
     candidate_roots,
     creation_time,

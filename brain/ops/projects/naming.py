@@ -9,7 +9,7 @@ from pathlib import Path
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
-from brain.importers.projects import place_of, project_of, remote_name
+from brain.importers.checkouts import place_of, project_of, remote_name
 from brain.ops.projects.identity import Projects
 
 EXACT_PREFIX = "="

@@ -14,7 +14,7 @@ from brain.formats.encoding import Encoding
 from brain.formats.projects import Entry
 from brain.formats.times import today
 from brain.formats.tombstones import TombstoneFilter, project_key
-from brain.importers.projects import Place, creation_time, legacy_names
+from brain.importers.checkouts import Place, creation_time, legacy_names
 from brain.ops.projects.identity import Projects, checkout_entries, is_outside_git, possible_former_roots
 
 _FOLDER = "folder "

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from brain.formats import layout, projects
 from brain.formats.projects import Checkout, Entry
 from brain.formats.scope import is_private
-from brain.importers.projects import (
+from brain.importers.checkouts import (
     Place,
     candidate_roots,
     home_remote,
@@ -22,7 +22,7 @@ from brain.ops.projects.identity import (
     is_outside_git,
     stored_names,
 )
-from brain.ops.sanitizing import safe_label
+from brain.ops.sanitize import safe_label
 from brain.results import ProjectInfo
 from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree

@@ -17,7 +17,7 @@ from brain.logic.syntax import Signature, signature_of
 from brain.ops.definition import PathLike, ToolSpec, operation
 from brain.ops.reading import labelled_claim_lines
 from brain.ops.reasoning.querying import read_rules, vocabulary
-from brain.ops.sanitizing import safe_agent_name, safe_label
+from brain.ops.sanitize import safe_agent_name, safe_label
 from brain.ops.workspace import Workspace
 from brain.results import Effects, RuleFile
 from brain.store.history import Message

@@ -14,7 +14,7 @@ from brain.gate.check import CHECKS
 from brain.ops import copies
 from brain.ops.forgetting import cleanup, commit_messages, purging, sweeping
 from brain.ops.syncing.lineage import Lineage, deletions_at, purge_ids
-from brain.ops.syncing.merging import merge
+from brain.ops.syncing.merge_steps import merge
 from brain.progress import Progress
 from brain.store import history
 from brain.store.git import Git

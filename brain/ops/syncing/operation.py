@@ -9,10 +9,12 @@ import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from brain.errors import BrainError, Finding, StoreError
+from brain.disk import absolute, write_atomically
+from brain.errors import BrainError, Finding, NotFoundError, StoreError, UsageError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.times import today
@@ -21,9 +23,8 @@ from brain.ops.creating import restrict_to_owner
 from brain.ops.forgetting import cleanup, purging, rewriting, sweeping
 from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
 from brain.ops.importing import captures
-from brain.ops.syncing import landing, lineage, project_collisions, remotes, validation
+from brain.ops.syncing import landing, lineage, project_collisions, validation
 from brain.ops.syncing.lineage import deletions_at
-from brain.ops.syncing.remotes import Remote
 from brain.progress import Progress
 from brain.results import Synced
 from brain.store import history, remote
@@ -40,6 +41,46 @@ _TRIES = 10
 _WAIT_SECONDS = 600
 
 
+_DEFAULT_REMOTE = "origin"
+_SHARED_FILE_PREFIX = "brain-shared-"
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    git: Git
+    name: str | None
+    url: str
+
+    @property
+    def address(self) -> str:
+        return self.name or self.url
+
+    def __str__(self) -> str:
+        return remote.without_credentials(self.address)
+
+    def _file(self, branch: str) -> Path:
+        key = layout.short_hash(f"{remote.without_credentials(self.url)} {branch}", 12)
+        return self.git.directory / f"{_SHARED_FILE_PREFIX}{key}"
+
+    def record_shared(self, branch: str, commit: str) -> None:
+        """Record a commit that the remote has.
+
+        It is a file: a ref would keep a purged history alive.
+        """
+        file = self._file(branch)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, commit.encode(), sync=False)
+
+    def save(self, branch: str, commit: str) -> None:
+        """Call this only after a successful sync, so that a mistyped address is never saved."""
+        name = self.name
+        if name is None and not _configured_remotes(self.git):
+            name = _DEFAULT_REMOTE
+            self.git.run("remote", "add", "--", name, self.url)
+        if name:
+            self.git.attempt("update-ref", f"refs/remotes/{name}/{branch}", commit)
+
+
 @dataclass(slots=True)
 class _Outcome:
     before: str | None = None
@@ -49,7 +90,7 @@ class _Outcome:
 
 def sync(git: Git, progress: Progress, address: str | None = None, *, interactive: bool = False) -> Synced:
     """`address` is a remote's name, a URL or a path. Git may ask for credentials only if `interactive`."""
-    target = remotes.find(git, address)
+    target = _find_remote(git, address)
     # `git clone` leaves the folder open to other users.
     with contextlib.suppress(PermissionError):
         restrict_to_owner(git.root)
@@ -179,7 +220,7 @@ def _scrub_unsent(writer: Writer, theirs: str | None, progress: Progress) -> dic
     new = rewriting.rewrite(git, tombstones, [head], progress, sent)
     if not new:
         return {}
-    if not remotes.published_commits(git).isdisjoint(new):
+    if not _published_commits(git).isdisjoint(new):
         _schedule_purge(writer)
         return {}
     git.run("update-ref", "HEAD", new[head], head)
@@ -207,3 +248,47 @@ def _schedule_purge(stale: Writer) -> None:
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add=[entry]))
         cleanup.mark_pending(tree.git, entry.purged)
         writer.land(sweeping.FORGET_POLICY, Message("Purge what was forgotten"))
+
+
+# Choosing the remote, and recording which commits it has
+
+
+def _published_commits(git: Git) -> set[str]:
+    """Every commit that some remote is known to have had."""
+    notes = (
+        file.read_text(encoding="ascii", errors="replace")
+        for file in git.directory.glob(f"{_SHARED_FILE_PREFIX}*")
+    )
+    tips = "".join(f"{commit}\n" for commit in notes if commit.isalnum() and git.has(commit))
+    return set(git.text("rev-list", "--remotes", "--stdin", feed=tips.encode()).split())
+
+
+def _configured_remotes(git: Git) -> dict[str, str]:
+    names = git.text("remote").splitlines()
+    return {name: url for name in names if (url := git.attempt("config", "--get", f"remote.{name}.url"))}
+
+
+def _find_remote(git: Git, address: str | None) -> Remote:
+    configured = _configured_remotes(git)
+    if address is None:
+        followed = git.attempt("config", "--get", f"branch.{remote.current_branch(git)}.remote")
+        choices = (followed, _DEFAULT_REMOTE, *(configured if len(configured) == 1 else ()))
+        address = next((name for name in choices if name in configured), None)
+        if address is None and configured:
+            raise UsageError(f"Name the remote to sync with: {' or '.join(configured)}.")
+        if address is None:
+            raise NotFoundError(
+                "This memory has no remote yet. Name an empty Git repository: `brain sync URL`."
+            )
+    if address in configured:
+        return Remote(git, remote.check_address(address), configured[address])
+    url = remote.check_address(address)
+    # As in Git, a colon before any slash makes it a URL.
+    if ":" not in url.partition("/")[0] or Path(url).drive:
+        path = absolute(url)
+        if not path.exists():
+            raise NotFoundError(
+                f"{url!r} is neither a remote of this memory nor a folder. Make one with `git init --bare`."
+            )
+        url = str(path)
+    return Remote(git, next((name for name in configured if configured[name] == url), None), url)

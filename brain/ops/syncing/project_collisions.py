@@ -14,7 +14,7 @@ from brain.formats.projects import Entry
 from brain.formats.scope import is_private
 from brain.formats.tombstones import TombstoneFilter
 from brain.gate.edits import WritePolicy
-from brain.importers.projects import is_folder
+from brain.importers.checkouts import is_folder
 from brain.ops import copies
 from brain.ops.projects import project_tombstones
 from brain.ops.projects.identity import Projects, suffixed_name

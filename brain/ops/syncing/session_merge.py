@@ -19,8 +19,8 @@ from brain.formats.session import Session, Turn
 from brain.formats.source import Message, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
-from brain.ops.forgetting import id_collisions
 from brain.ops.importing.reconcile import is_same
+from brain.ops.importing.tombstone_checks import is_different_session
 from brain.ops.syncing.sides import Side, Sides
 from brain.store import checkout
 from brain.truth.conflicts import write_conflict_record
@@ -97,7 +97,7 @@ def _rename_id_collisions(tree: Tree, sides: Sides) -> None:
             transcript = _parse_transcript(side.read(path)) if sides.base.read(path) is None else None
             if not transcript or known.blocks(transcript.session):
                 continue
-            if id_collisions.is_different_session(incoming.tombstones, path, transcript.session):
+            if is_different_session(incoming.tombstones, path, transcript.session):
                 renamed, target = _with_free_id(tree, incoming, transcript.session)
                 moves[path] = _Move(target, transcript.session.id, renamed.id)
                 side.write(path, None)

@@ -26,14 +26,14 @@ class _Files(RowSource, Protocol):
     def read(self, path: str) -> bytes | None: ...
 
 
-def merge_work_hits(handles: Workspace, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
+def merge_work_hits(workspace: Workspace, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
     """Return the merged hits, and a notice if the record has nothing on what the query names."""
     try:
-        with open_catalog(handles.root, handles.audience) as catalog:
+        with open_catalog(workspace.root, workspace.audience) as catalog:
             catalog.confirm([layout.DELETIONS])
             return _merge(catalog, request, ranked)
     except StaleCatalogError:
-        with handles.tree() as tree:
+        with workspace.tree() as tree:
             return _merge(tree, request, ranked)
 
 

@@ -14,8 +14,7 @@ from brain.hosts import all_hosts
 from brain.importers.files import cause_of, is_side_file, require_regular, side_file_notice
 from brain.importers.readers import chatgpt, claude_ai, claude_code, native
 from brain.importers.streams.archives import Content, contents
-from brain.importers.streams.characters import stream_encoding, text_chunks
-from brain.importers.streams.records import Record, read_records
+from brain.importers.streams.records import Record, read_records, stream_encoding, text_chunks
 from brain.text.decoding import guess_note
 from brain.text.own_output import DREAM_MARK, without_marked
 

@@ -1,30 +1,31 @@
-"""The import operation: reading files and storing their sessions as transcripts, in one commit."""
+"""Imports a batch of files: reads them and stores their sessions as transcripts, in one commit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from brain.errors import Finding, FormatError, RefusedError
-from brain.formats import layout, transcript
+from brain.formats import deletions, layout
 from brain.formats.projects import Checkout
 from brain.formats.session import Session
 from brain.formats.source import Notice, SourceSession
 from brain.formats.transcript import Transcript
+from brain.formats.work import project_path
 from brain.gate.edits import WritePolicy
+from brain.importers.checkouts import Place, is_folder, place_of
 from brain.importers.documents import SourceDocument, downgrade_if_unrelated, read_text_file
 from brain.importers.files import find_files, is_document
-from brain.importers.projects import Place
-from brain.importers.reading import read_path
-from brain.ops.forgetting import finish_if_pending, import_filter
+from brain.importers.transcripts import read_path
+from brain.ops.forgetting import finish_if_pending
+from brain.ops.importing import tombstone_checks
 from brain.ops.importing.documents import Documents, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, Selection, times_of
-from brain.ops.importing.project_assigner import ProjectAssigner
 from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
-from brain.ops.projects import merging, tracking
+from brain.ops.projects import merging, project_tombstones, tracking
 from brain.ops.projects.identity import Projects
-from brain.ops.sanitizing import is_redacted, safe_session
+from brain.ops.sanitize import is_redacted, safe_session
 from brain.progress import Progress, track
 from brain.results import ImportResult, ProjectHistory, Skipped
 from brain.store import history
@@ -32,6 +33,7 @@ from brain.store.git import Git
 from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.wiki import sessions
+from brain.wiki.sessions import add_session
 from brain.wiki.tree import Tree
 from brain.write.writer import normalize_and_check, open_writer
 
@@ -42,7 +44,7 @@ _POLICY = WritePolicy(
 _MAX_TITLES_LISTED = 20
 
 
-def import_paths(
+def import_files(
     git: Git,
     paths: Iterable[Path],
     tool_chars: int,
@@ -51,20 +53,20 @@ def import_paths(
     *,
     wants: Callable[[Path], bool] | None = None,
     restore: bool = True,
-    seen: Mapping[str, Checkout] | None = None,
-    was_here: Callable[[Path], bool] | None = None,
+    hook_checkouts: Mapping[str, Checkout] | None = None,
+    in_source: Callable[[Path], bool] | None = None,
 ) -> ImportResult:
     """Import files in one commit. Every import goes through here, so all obey the user's exclusions.
 
     A file is read only if `wants` returns True. Unless `restore` is set, a session whose transcript was
-    deleted by hand is not added again. `seen` maps folders to the checkouts that hooks found there. A
-    document is withdrawn if its file is gone and `was_here` returns True for it.
+    deleted by hand is not added again. `hook_checkouts` maps folders to the checkouts that hooks found there.
+    A document is withdrawn if its file is gone and `in_source` returns True for it.
     """
     finish_if_pending(git, progress)
     named = dict.fromkeys(paths)
     exclusions = Exclusions.load()
     with open_writer(git, progress) as writer:
-        assigner = ProjectAssigner(tracking.load_projects(writer.tree), seen)
+        assigner = _ProjectAssigner(tracking.load_projects(writer.tree), hook_checkouts)
         selection = Selection(filters or Filters(), exclusions, assigner.known)
         batch = _Batch(writer.tree, tool_chars, progress, selection, assigner, restore)
         for file in selection.filter_files(find_files(named)):
@@ -74,8 +76,8 @@ def import_paths(
             elif wants is None or writer.tree.tombstones.phrases.found_in(str(file)) or wants(file):
                 batch.read(file, named=file in named)
         batch.withdraw_do_not_remember()
-        if was_here:
-            batch.withdraw_deleted(was_here)
+        if in_source:
+            batch.withdraw_deleted(in_source)
         assigner.save(writer.tree)
         while findings := normalize_and_check(writer.tree, _POLICY, progress):
             refused = {finding.file: finding for finding in findings if finding.file in batch.written}
@@ -91,13 +93,73 @@ def import_paths(
     return result
 
 
-def add_session(tree: Tree, session: Session) -> str:
-    """Write a new session to its own folder, and return its transcript's path."""
-    name = layout.slug(session.id)
-    while tree.case_collisions(path := layout.transcript_path(name, session.started)):
-        name = f"{layout.slug(session.id)}-{layout.short_hash(name + session.id)}"
-    tree.write(path, transcript.render(session))
-    return path
+_Item = SourceSession | SourceDocument
+
+
+class _ProjectAssigner:
+    """Assigns sessions and documents to projects, and records what they show about checkouts."""
+
+    def __init__(self, known: Projects, hook_checkouts: Mapping[str, Checkout] | None = None) -> None:
+        """`hook_checkouts` maps folders to the checkouts that hooks found there, which may be gone by now."""
+        self.known = known
+        self._hook_checkouts = hook_checkouts or {}
+        self._places: dict[str, Place] = {}
+        self._forgotten_keys: dict[str, None] = {}
+
+    def assign(self, item: _Item) -> tuple[_Item, Place | None]:
+        """Return the item with its canonical project name, and its place."""
+        if not item.folder:
+            project = item.project and (*self.known.with_remote(item.project), item.project)[0]
+            return replace(item, project=project and self.known.canonical(project)), None
+        place = self._place_of(item.folder)
+        if isinstance(item, SourceDocument):
+            return replace(item, project=self.known.of(place)), place
+        started = item.started or next((message.time for message in item.messages if message.time), None)
+        place = place._replace(remote=item.project or "", time=started.timestamp() if started else None)
+        project = self.known.of(place)
+        roots = place.checkout.folders if place.checkout else self.known.folders(project)
+        root = max((folder for folder in roots if f"{place.folder}/".startswith(f"{folder}/")), default=None)
+        root = root or (None if place.checkout or place.remote else place.folder)
+        aliases = (root,) if root and project_path(root, project) != "." else ()
+        return replace(item, project=project, project_aliases=aliases), place
+
+    def _place_of(self, folder: str) -> Place:
+        if folder not in self._places:
+            place = place_of(folder)
+            hook_checkouts = self._hook_checkouts.get(folder)
+            if hook_checkouts and not (place.checkout and place.checkout.mark == hook_checkouts.mark):
+                place = place._replace(checkout=hook_checkouts, exists=True)
+            self._places[folder] = place
+        return self._places[folder]
+
+    def is_forgotten(self, tree: Tree, place: Place | None) -> bool:
+        if place is None or not project_tombstones.is_forgotten(tree.tombstones, self.known, place):
+            return False
+        self._forgotten_keys |= dict.fromkeys(project_tombstones.new_keys(tree.tombstones, place))
+        return True
+
+    def learn(self, place: Place | None, session: Session, *, is_new: bool) -> None:
+        """Record what a stored session shows about its project."""
+        if place is None or session.project is None:
+            return
+        project, remote = self.known.canonical(session.project), place.remote
+        if is_new:
+            tracking.record_new_session(self.known, place, project)
+        elif not (remote or session.project_aliases or is_folder(session.project)):
+            # An earlier import named the project after the remote that the folder had then.
+            remote = session.project
+        tracking.record_session(self.known, place, project, remote)
+
+    def save(self, tree: Tree) -> None:
+        tracking.save(tree, self.known)
+        if self._forgotten_keys:
+            salt = next(entry.salt for entry in tree.deletions if entry.salt)
+            entries = project_tombstones.tombstones_for_keys(salt, self._forgotten_keys)
+            tree.write(layout.DELETIONS, deletions.amend(tree.base.read(layout.DELETIONS), add=entries))
+
+
+def _read_file(file: Path) -> Iterator[_Item | Notice]:
+    return read_text_file(file) if is_document(file) else read_path(file)
 
 
 class _Batch:
@@ -109,7 +171,7 @@ class _Batch:
         tool_chars: int,
         progress: Progress,
         selection: Selection,
-        assigner: ProjectAssigner,
+        assigner: _ProjectAssigner,
         restore: bool,
     ) -> None:
         self.tree = tree
@@ -133,7 +195,7 @@ class _Batch:
         return Documents(self.tree)
 
     def read(self, file: Path, *, named: bool) -> None:
-        for read in read_text_file(file) if is_document(file) else read_path(file):
+        for read in _read_file(file):
             if isinstance(read, Notice):
                 self.notices.append(read if named else downgrade_if_unrelated(read, file))
                 continue
@@ -155,7 +217,7 @@ class _Batch:
         if path is None and document.is_empty:
             self.notices.append(Notice(str(file), "the file is empty", lost=False))
             return
-        path, stored, session = import_filter.scrub_source_document(
+        path, stored, session = tombstone_checks.scrub_source_document(
             self.tree, self._documents, document, path, stored
         )
         if session is None or (path is None and self._assigner.is_forgotten(self.tree, place)):
@@ -163,9 +225,9 @@ class _Batch:
         else:
             self._store(path, stored, session, place, file)
 
-    def withdraw_deleted(self, was_here: Callable[[Path], bool]) -> None:
+    def withdraw_deleted(self, in_source: Callable[[Path], bool]) -> None:
         """Withdraw documents whose files are gone. Call after reading, so that moved files are known."""
-        for path, session, file in deleted_documents(self.tree, was_here):
+        for path, session, file in deleted_documents(self.tree, in_source):
             self._withdraw(path, session, file)
 
     def withdraw_do_not_remember(self) -> None:
@@ -197,10 +259,10 @@ class _Batch:
     def _import_session(self, item: SourceSession, place: Place | None, file: Path) -> None:
         tombstones = self.tree.tombstones
         redacted = safe_session(item, self._tool_chars, tombstones.phrases)
-        clean = import_filter.scrub_session(tombstones, redacted)
+        clean = tombstone_checks.scrub_session(tombstones, redacted)
         names = candidate_ids(item, redacted, self._tool_chars)
         path, stored = find_stored(self.tree, names, redacted, clean)
-        incoming = import_filter.scrub_update(tombstones, stored, redacted, clean)
+        incoming = tombstone_checks.scrub_update(tombstones, stored, redacted, clean)
         emptied = bool(redacted.messages) and not incoming.messages
         forgotten = self._assigner.is_forgotten(self.tree, place) or tombstones.blocks_project(
             redacted.project
@@ -297,13 +359,13 @@ class _Batch:
 
 def survey(paths: Iterable[Path], progress: Progress) -> list[ProjectHistory]:
     """Summarise what an import would store, most recent project first."""
-    assigner = ProjectAssigner(Projects(()))
+    assigner = _ProjectAssigner(Projects(()))
     selection = Selection(Filters(), Exclusions.load(), assigner.known)
     files = [file for file in selection.filter_files(find_files(paths)) if isinstance(file, Path)]
     session_ids: dict[str | None, set[object]] = defaultdict(set)
     days: dict[str | None, set[str]] = defaultdict(set)
     for file in track(files, "Reading logs", progress):
-        for number, read in enumerate(read_text_file(file) if is_document(file) else read_path(file)):
+        for number, read in enumerate(_read_file(file)):
             if isinstance(read, Notice):
                 continue
             item, place = assigner.assign(read)

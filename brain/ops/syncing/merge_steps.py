@@ -1,12 +1,8 @@
-"""Applies both sides' tombstones to the base, ours and theirs before they are compared.
-
-Otherwise forgetting would count as an edit, and would win over the other side's undo or conflict with its
-rewording.
-"""
+"""The steps of a three-way merge: applies the other side's changes to a tree, and checks the result."""
 
 from collections.abc import Iterable, Iterator
 
-from brain.errors import FormatError
+from brain.errors import Finding, FormatError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.session import DOCUMENT, Session
@@ -16,14 +12,73 @@ from brain.formats.transcript import Transcript
 from brain.ops.forgetting import sweeping
 from brain.ops.forgetting.scrubber import Scrubber
 from brain.ops.forgetting.selection import session_tombstone, turn_tombstone
+from brain.ops.syncing import file_merge, page_merge, session_merge, validation
+from brain.ops.syncing.claim_merge import ClaimMerger
 from brain.ops.syncing.sides import Side, Sides
-from brain.progress import Progress, silent
+from brain.progress import Progress, silent, track
 from brain.store import history
 from brain.store.catalog import is_text_path
+from brain.wiki import indexes
 from brain.wiki.tree import Tree
+from brain.write import hand_edits
 
 
-def ignore_scrubbed_transcripts(sides: Sides, log: bytes | None) -> None:
+def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list[Finding]:
+    """Returns the gate's warnings. Raises `RefusedError` for what must not land."""
+    sides = Sides.of(tree.git, base, tree.commit, theirs)
+    diverged = bool(sides.ours.changed)
+    _propagate_their_edits(sides.theirs, theirs, progress)
+    file_merge.set_aside_broken(tree, sides)
+    page_merge.rename_colliding_pages(tree, sides)
+    if diverged:
+        _ignore_scrubbed_transcripts(sides, file_merge.merge_path(tree, sides, layout.DELETIONS))
+    session_merge.align_sessions(tree, sides)
+    _log_forgotten_copies(sides)
+    if diverged:
+        _scrub_sides(sides, file_merge.merge_path(tree, sides, layout.DELETIONS), progress)
+    claim_merger = ClaimMerger(tree, sides) if diverged else None
+    moved_edits = page_merge.take_moved_page_edits(sides)
+    for path in track(sides.changed, "Merging", progress):
+        tree.write(path, file_merge.merge_path(tree, sides, path))
+    if claim_merger:
+        for edit in moved_edits:
+            page_merge.apply_moved_page_edit(tree, edit)
+        claim_merger.merge_shared()
+        claim_merger.restore_evidence()
+        page_merge.merge_duplicate_pages(tree, sides)
+        claim_merger.apply_log()
+    if sweeping.adds_tombstones(tree):
+        sweeping.sweep(tree, tree.paths(), progress)
+    elif tree.tombstones:
+        sweeping.sweep(tree, list(tree.change), progress)
+    if claim_merger:
+        claim_merger.merge_duplicates()
+    indexes.refresh(tree, sides.changed)
+    return validation.check_merge(tree, theirs, progress)
+
+
+def _propagate_their_edits(side: Side, commit: str, progress: Progress) -> None:
+    """Apply hand edits pushed with plain Git to their claims' copies, or the merge would hide them."""
+    git = side.git
+    last = history.last_write(git, commit)
+    if last is None or not any(
+        layout.holds_claims(delta.path) for delta in history.deltas(git, last.id, commit)
+    ):
+        return
+    with Tree.at_head(git, progress) as tree:
+        paths = {delta.path for delta in history.deltas(git, tree.commit, commit) if is_text_path(delta.path)}
+        for path in paths:
+            tree.write(path, side.read(path))
+        hand_edits.propagate(tree, commit)
+        for path in paths.union(tree.change):
+            side.write(path, tree.read(path))
+
+
+# Applying both sides' tombstones to the base, ours and theirs before they are compared. Otherwise forgetting
+# would count as an edit, and would win over the other side's undo or conflict with its rewording.
+
+
+def _ignore_scrubbed_transcripts(sides: Sides, log: bytes | None) -> None:
     """Treat a transcript that a side only scrubbed as unchanged. Call this before sessions are aligned."""
     if not (tombstones := _tombstones_if_new(sides, log)):
         return
@@ -36,7 +91,7 @@ def ignore_scrubbed_transcripts(sides: Sides, log: bytes | None) -> None:
                 side.write(path, base)
 
 
-def scrub_sides(sides: Sides, log: bytes | None, progress: Progress) -> None:
+def _scrub_sides(sides: Sides, log: bytes | None, progress: Progress) -> None:
     """Call this after sessions are aligned. A file that neither side changed has nothing newly forgotten."""
     if not _tombstones_if_new(sides, log):
         return
@@ -44,8 +99,8 @@ def scrub_sides(sides: Sides, log: bytes | None, progress: Progress) -> None:
     in_base = _scrub_side(sides.base, paths, log, progress)
     for side in (sides.ours, sides.theirs):
         # Sweeping removes a side's own conclusions from its files. Only a tombstone reaches the history.
-        drawn = _scrub_side(side, paths, log, progress) - in_base - TombstoneFilter(side.deletions).claims
-        if entries := [Deletion(today(), "forgotten", claim_id) for claim_id in sorted(drawn)]:
+        concluded = _scrub_side(side, paths, log, progress) - in_base - TombstoneFilter(side.deletions).claims
+        if entries := [Deletion(today(), "forgotten", claim_id) for claim_id in sorted(concluded)]:
             side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), entries))
 
 
@@ -75,7 +130,7 @@ def _tombstones_if_new(sides: Sides, log: bytes | None) -> TombstoneFilter | Non
 # Copies of forgotten sessions
 
 
-def log_forgotten_copies(sides: Sides) -> None:
+def _log_forgotten_copies(sides: Sides) -> None:
     """Add tombstones for sessions that one side forgot and the other imported under another id."""
     for side, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
         known = set(side.deletions)
