@@ -22,7 +22,7 @@ from brain.formats.session import Session
 from brain.progress import Progress, track
 from brain.store import catalog_tables, history, last_good, origins
 from brain.store.catalog_tables import LayerWriter
-from brain.store.git import Git
+from brain.store.git import OBJECT_ID, Git
 from brain.store.legacy_guesses import GuessFinder
 from brain.store.paths import CATALOG, local_folder
 from brain.store.scope_filter import QueryFilter
@@ -76,13 +76,12 @@ class Catalog:
     def _open(self, commit: str | None = None) -> None:
         self._connection = connection = _connect(self._file)
         self._filter = QueryFilter(connection)
+        self._has_overlay = False
         try:
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("CREATE TABLE IF NOT EXISTS state (head)")
             if self._stored_commit() != (commit or self._head()):
                 self._update(commit)
-            catalog_tables.create_tables(connection, "temp")
-            connection.execute("CREATE TABLE temp.shadowed (path PRIMARY KEY)")
             connection.execute("BEGIN")
             self.commit = self._stored_commit() or ""
         except BaseException:
@@ -104,11 +103,12 @@ class Catalog:
         connection = self._connection
         connection.execute("BEGIN IMMEDIATE")
         previous, self.commit = self._stored_commit(), commit or self._head()
-        if not (previous and self.git.has(f"{previous}^{{tree}}")):
-            previous = None
+        deltas = self._deltas_since(previous)
+        if deltas is None:
+            previous, deltas = None, history.deltas(self.git, None, self.commit)
             self._reset_tables()
         layer, changed = LayerWriter(connection, "main"), []
-        for delta in track(history.deltas(self.git, previous, self.commit), "Cataloguing", self._progress):
+        for delta in track(deltas, "Cataloguing", self._progress):
             if not is_text_path(delta.path):
                 continue
             changed.append(delta.path)
@@ -128,6 +128,13 @@ class Catalog:
         connection.execute("DELETE FROM state")
         connection.execute("INSERT INTO state VALUES (?)", (self.commit,))
         connection.execute("COMMIT")
+
+    def _deltas_since(self, previous: str | None) -> list[history.Delta] | None:
+        """None if Git does not have that commit, for example after a purge."""
+        with contextlib.suppress(StoreError):
+            if previous and OBJECT_ID.fullmatch(previous):
+                return history.deltas(self.git, previous, self.commit)
+        return None
 
     def _reset_tables(self) -> None:
         query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'state'"
@@ -164,12 +171,20 @@ class Catalog:
         layer = LayerWriter(self._connection, "temp")
         self._without_origins.add(path)
         with _reporting_full_disk():
+            self._create_overlay()
             self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
             if content is None:
                 layer.forget(path)
             else:
                 layer.file(path, None)
                 self._index_content(layer, path, content)
+
+    def _create_overlay(self) -> None:
+        """Called on first use: creating the tables takes longer than most reads, which never need them."""
+        if not self._has_overlay:
+            catalog_tables.create_tables(self._connection, "temp")
+            self._connection.execute("CREATE TABLE temp.shadowed (path PRIMARY KEY)")
+            self._has_overlay = True
 
     def find_origins(self) -> None:
         """Compute the origins of the files overlaid since the last call."""
@@ -217,6 +232,7 @@ class Catalog:
             _delete_database(self._file)
         self._file = None
         self._open(self.commit)
+        self._create_overlay()
         for name, rows in overlay.items():
             for row in rows:
                 self._connection.execute(f"INSERT INTO temp.{name} VALUES ({', '.join('?' * len(row))})", row)

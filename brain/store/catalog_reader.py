@@ -15,7 +15,7 @@ from typing import Any, Protocol
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.formats.scope import Audience, Visibility
-from brain.store.paths import CATALOG, git_folder, is_journalled
+from brain.store.paths import CATALOG, git_folder, is_journalled, read_head
 from brain.store.scope_filter import QueryFilter
 
 
@@ -43,7 +43,7 @@ class CatalogReader:
         return _ScopedReader(self, Visibility(audience, Policy.parse(self.read(layout.POLICY) or b"")))
 
     def filtered_paths(self) -> set[str]:
-        """Always empty: a reader raises `StaleCatalogError` for a file that would need abridging."""
+        """Always empty: a reader raises `StaleCatalogError` for a file that would need filtering."""
         return set()
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
@@ -114,7 +114,7 @@ def open_catalog(root: Path, audience: Audience | None = None) -> Iterator[Catal
         ) as connection:
             connection.execute("BEGIN")
             heads = connection.execute("SELECT head FROM state").fetchall()
-            if is_journalled(folder) or heads != [(_read_head(folder),)]:
+            if is_journalled(folder) or heads != [(read_head(folder),)]:
                 raise StaleCatalogError("HEAD")
             yield CatalogReader(root, connection, heads[0][0]).for_audience(audience)
     except (sqlite3.Error, OSError, UnicodeError) as error:
@@ -124,11 +124,3 @@ def open_catalog(root: Path, audience: Audience | None = None) -> Iterator[Catal
 def _blob_id(data: bytes, length: int) -> str:
     algorithm = "sha1" if length == 40 else "sha256"
     return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
-
-
-def _read_head(folder: Path) -> str | None:
-    name = (folder / "HEAD").read_text(encoding="utf-8").removeprefix("ref:").strip()
-    if (folder / name).is_file():
-        return (folder / name).read_text(encoding="ascii").strip()
-    packed = (line.split(" ") for line in (folder / "packed-refs").read_text(encoding="utf-8").splitlines())
-    return next((entry[0] for entry in packed if entry[1:] == [name]), None)

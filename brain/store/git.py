@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,9 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from brain.errors import StoreError, UsageError
-from brain.store.paths import git_folder
+from brain.store.paths import git_folder, read_head
+
+OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 # Applied to every Git process, including those that contact a remote.
 _BASE_SETTINGS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "core.fsync": "committed"}
@@ -105,7 +108,10 @@ class Git:
         self.directory = directory or git_folder(root)
         self.was_killed = False
         """Whether a command was killed by a signal, and so may have left a lock file."""
+        self.known_commit: str | None = None
+        """The commit that Git last gave or accepted as HEAD. `head` need not verify it again."""
         self._reader: subprocess.Popen[bytes] | None = None
+        self._last_diff: dict[tuple[str, str], bytes] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -174,7 +180,20 @@ class Git:
         return output.decode().strip()
 
     def head(self) -> str | None:
-        return self.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+        """The id of the current commit, or None if there is none that Git can read."""
+        commit = read_head(self.directory)
+        if commit is None or commit != self.known_commit:
+            commit = self.known_commit = self.attempt("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+        return commit
+
+    def raw_diff(self, old: str, new: str) -> bytes:
+        """Run `diff-tree`. The last result is cached: the checkout and the catalog both need a write's."""
+        output = self._last_diff.get((old, new)) or self.run(
+            "diff-tree", "-r", "-z", "--no-renames", old, new
+        )
+        if OBJECT_ID.fullmatch(old) and OBJECT_ID.fullmatch(new):
+            self._last_diff = {(old, new): output}
+        return output
 
     def has(self, name: str) -> bool:
         """Whether the named object exists in this repository."""

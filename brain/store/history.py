@@ -104,7 +104,7 @@ def empty_tree(git: Git) -> str:
 
 
 def deltas(git: Git, old: str | None, new: str) -> list[Delta]:
-    fields = git.run("diff-tree", "-r", "-z", "--no-renames", old or empty_tree(git), new).split(b"\0")
+    fields = git.raw_diff(old or empty_tree(git), new).split(b"\0")
     changes = []
     for header, path in zip(fields[0::2], fields[1::2], strict=False):
         _, mode, before, after, _ = header.decode().split()

@@ -35,6 +35,19 @@ def git_folder(root: Path) -> Path:
     return entry
 
 
+def read_head(git_directory: Path) -> str | None:
+    """Read the current branch's commit id without running Git. None if Git's ref files do not have it."""
+    try:
+        name = (git_directory / "HEAD").read_text(encoding="utf-8").removeprefix("ref:").strip()
+        if (git_directory / name).is_file():
+            return (git_directory / name).read_text(encoding="ascii").strip()
+        packed = (git_directory / "packed-refs").read_text(encoding="utf-8")
+    except (OSError, ValueError):
+        return None
+    entries = (line.split(" ") for line in packed.splitlines())
+    return next((entry[0] for entry in entries if entry[1:] == [name]), None)
+
+
 def local_folder(root: Path) -> Path:
     """The memory's cache folder, `.brain`. Created if missing."""
     folder = root / layout.LOCAL

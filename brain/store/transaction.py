@@ -182,10 +182,11 @@ class Transaction:
         if (git.head() or "") == parent:
             try:
                 git.run("update-ref", "HEAD", commit, parent)
+                git.known_commit = commit
             except StoreError:
                 if (git.head() or "") == parent:
                     raise
-        if history.is_ancestor(git, commit, "HEAD"):
+        if git.head() == commit or history.is_ancestor(git, commit, "HEAD"):
             # Imported late: it loads the parsers, and every reader imports this module.
             from brain.store.checkout import check_out
 
@@ -309,8 +310,7 @@ def create_repository(root: Path, files: Mapping[str, bytes], message: Message) 
     # Use a unique name: a Git child of a killed attempt may still be writing to the old folder.
     scratch = Path(tempfile.mkdtemp(".git", "new-", local_folder(root)))
     with Git(root, scratch) as git:
-        git.run("init", "--quiet", "--template=", env=_FORMATS)
-        git.run("symbolic-ref", "HEAD", "refs/heads/main")
+        git.run("init", "--quiet", "--template=", "--initial-branch=main", env=_FORMATS)
         git.attempt("config", "--unset", "core.worktree")
         first = Transaction(git, silent)
         first._write_journal(first.build(None, files, message))

@@ -33,9 +33,9 @@ def normalize_and_check(tree: Tree, write_policy: WritePolicy, progress: Progres
 class Writer:
     """A memory with its write lock held. Make the change in `tree`, then call `land`."""
 
-    def __init__(self, locked: Transaction, tree: Tree, progress: Progress) -> None:
+    def __init__(self, transaction: Transaction, tree: Tree, progress: Progress) -> None:
         self.tree = tree
-        self.transaction = locked
+        self.transaction = transaction
         self._progress = progress
 
     @contextlib.contextmanager
@@ -75,13 +75,16 @@ def open_writer(git: Git, progress: Progress = silent) -> Iterator[Writer]:
     with transaction(git, progress) as locked:
         locked.commit_edits(read_policy(git).owner)
         with Tree.at_head(git, progress) as tree:
+            writer = Writer(locked, tree, progress)
+            needs_update = hand_edits.propagate(tree)
+            if not needs_update:
+                yield writer
             # Findings about hand edits must not block other writes. `lint` reports them instead.
-            if hand_edits.propagate(tree) and not normalize_and_check(tree, _FOLLOW):
-                Writer(locked, tree, progress).commit(
-                    _FOLLOW, Message("Follow hand edits and the date through the claims")
-                )
-        with Tree.at_head(git, progress) as tree:
-            yield Writer(locked, tree, progress)
+            elif not normalize_and_check(tree, _FOLLOW):
+                writer.commit(_FOLLOW, Message("Follow hand edits and the date through the claims"))
+        if needs_update:
+            with writer.retry() as fresh:
+                yield fresh
     # Update the catalog now, so that the next reader does not have to.
     with Tree.at_head(git, progress):
         pass

@@ -17,7 +17,7 @@ FIRST = session("s1", "I prefer green tea in the morning.")
 GROWN = session("s1", "I prefer green tea in the morning.", ("assistant", "Noted."))
 SECOND = session("s2", "I decided to move to Lisbon in May.")
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"
-BEFORE_THE_FILES = "git merge-base"
+BEFORE_THE_FILES = "git diff-tree"
 
 
 @pytest.fixture
