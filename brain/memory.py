@@ -36,7 +36,7 @@ class Memory(Operations):
     @classmethod
     def create(cls, path: PathLike, *, owner: str | None = None, progress: Progress | None = None) -> Self:
         """Create a memory in a new or empty folder."""
-        from brain.ops.creating import create
+        from brain.ops.create import create
 
         create(absolute(path), owner)
         return cls(path, progress=progress)
@@ -101,7 +101,7 @@ class Memory(Operations):
         With `all_projects` it also sees the other projects, unless they are private. What it remembers
         belongs to the project. It refuses what only the owner may do, as an agent's shell does.
         """
-        from brain.ops.scoping import in_project
+        from brain.ops.audience import in_project
 
         other = copy.copy(self)
         other._workspace = in_project(self._workspace, project, all_projects)

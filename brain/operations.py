@@ -52,21 +52,30 @@ class _LazyPackage:
 if TYPE_CHECKING:
     from pathlib import Path
 
-    import brain.ops.commits
-    import brain.ops.configuring
-    import brain.ops.editing
-    import brain.ops.indexing
-    import brain.ops.reading
-    import brain.ops.reasoning.comparing
-    import brain.ops.reasoning.querying
-    import brain.ops.reasoning.rule_files
-    import brain.ops.remembering
-    import brain.ops.retracting
-    import brain.ops.retrieval
-    import brain.ops.searching
-    import brain.ops.sharing
+    import brain.ops.changes
+    import brain.ops.context.operation
+    import brain.ops.edit_pages
+    import brain.ops.forget
+    import brain.ops.importing.operations
+    import brain.ops.lint
+    import brain.ops.list_claims
+    import brain.ops.list_sessions
+    import brain.ops.log_and_diff
+    import brain.ops.manage_projects
+    import brain.ops.policy
+    import brain.ops.promote
+    import brain.ops.query
+    import brain.ops.reindex
+    import brain.ops.remember
+    import brain.ops.retract
+    import brain.ops.rule_files
+    import brain.ops.search
+    import brain.ops.settle
     import brain.ops.status
-    import brain.ops.transferring
+    import brain.ops.sync.operation
+    import brain.ops.timeline
+    import brain.ops.undo
+    import brain.ops.why
     import brain.viewer.static_site
     import dream.operations
     import sandbox.asking
@@ -150,61 +159,61 @@ class Operations:
         self._workspace = workspace
 
     # Finding and reading
-    context = register(lambda: brain.ops.retrieval.context, "mcp", "http")
-    search = register(lambda: brain.ops.searching.search, "mcp", "http")
-    sessions = register(lambda: brain.ops.reading.list_sessions, "mcp")
+    context = register(lambda: brain.ops.context.operation.context, "mcp", "http")
+    search = register(lambda: brain.ops.search.search, "mcp", "http")
+    sessions = register(lambda: brain.ops.list_sessions.list_sessions, "mcp")
     recall = register(lambda: sandbox.recalling.recall, "mcp")
     ask = register(lambda: sandbox.asking.ask)
     status = register(lambda: brain.ops.status.status, "mcp", "cli")
-    claims = register(lambda: brain.ops.reading.list_claims)
-    projects = register(lambda: brain.ops.reading.list_projects)
-    lint = register(lambda: brain.ops.reading.lint)
-    log = register(lambda: brain.ops.commits.log)
-    diff = register(lambda: brain.ops.commits.diff)
+    claims = register(lambda: brain.ops.list_claims.list_claims)
+    projects = register(lambda: brain.ops.manage_projects.list_projects)
+    lint = register(lambda: brain.ops.lint.lint)
+    log = register(lambda: brain.ops.log_and_diff.log)
+    diff = register(lambda: brain.ops.log_and_diff.diff)
     digest = register(lambda: dream.operations.digest)
     export = register(lambda: brain.viewer.static_site.export_site)
-    reindex = register(lambda: brain.ops.indexing.reindex)
+    reindex = register(lambda: brain.ops.reindex.reindex)
 
     # Reasoning
-    query = register(lambda: brain.ops.reasoning.querying.query, "mcp")
-    why = register(lambda: brain.ops.reasoning.querying.why)
-    why_not = register(lambda: brain.ops.reasoning.querying.why_not)
-    vocabulary = register(lambda: brain.ops.reasoning.querying.vocabulary)
-    what_if = register(lambda: brain.ops.reasoning.comparing.what_if, "mcp")
-    changes = register(lambda: brain.ops.reasoning.comparing.changes)
-    timeline = register(lambda: brain.ops.reasoning.comparing.timeline)
-    rules = register(lambda: brain.ops.reasoning.rule_files.list_rules)
+    query = register(lambda: brain.ops.query.query, "mcp")
+    why = register(lambda: brain.ops.why.why)
+    why_not = register(lambda: brain.ops.why.why_not)
+    vocabulary = register(lambda: brain.ops.query.vocabulary)
+    what_if = register(lambda: brain.ops.changes.what_if, "mcp")
+    changes = register(lambda: brain.ops.changes.changes)
+    timeline = register(lambda: brain.ops.timeline.timeline)
+    rules = register(lambda: brain.ops.rule_files.list_rules)
 
     # Writing
-    remember = register(lambda: brain.ops.remembering.remember, "mcp")
-    retract = register(lambda: brain.ops.retracting.retract, "mcp")
-    promote = register(lambda: brain.ops.sharing.promote)
-    set_private = register(lambda: brain.ops.sharing.set_private)
-    set_policy = register(lambda: brain.ops.configuring.set_policy)
-    add_rules = register(lambda: brain.ops.reasoning.rule_files.add_rules)
-    remove_rules = register(lambda: brain.ops.reasoning.rule_files.remove_rules)
-    alias = register(lambda: brain.ops.editing.alias, "mcp")
-    rename = register(lambda: brain.ops.editing.rename)
-    merge = register(lambda: brain.ops.editing.merge)
-    merge_projects = register(lambda: brain.ops.editing.merge_projects)
-    undo = register(lambda: brain.ops.editing.undo)
-    forget = register(lambda: brain.ops.editing.forget)
-    import_paths = register(lambda: brain.ops.transferring.import_paths)
-    sources = register(lambda: brain.ops.transferring.list_sources)
-    remove_source = register(lambda: brain.ops.transferring.remove_source)
-    sync = register(lambda: brain.ops.transferring.sync)
-    settle = register(lambda: brain.ops.transferring.settle)
+    remember = register(lambda: brain.ops.remember.remember, "mcp")
+    retract = register(lambda: brain.ops.retract.retract, "mcp")
+    promote = register(lambda: brain.ops.promote.promote)
+    set_private = register(lambda: brain.ops.policy.set_private)
+    set_policy = register(lambda: brain.ops.policy.set_policy)
+    add_rules = register(lambda: brain.ops.rule_files.add_rules)
+    remove_rules = register(lambda: brain.ops.rule_files.remove_rules)
+    alias = register(lambda: brain.ops.edit_pages.alias, "mcp")
+    rename = register(lambda: brain.ops.edit_pages.rename)
+    merge = register(lambda: brain.ops.edit_pages.merge)
+    merge_projects = register(lambda: brain.ops.manage_projects.merge_projects)
+    undo = register(lambda: brain.ops.undo.undo)
+    forget = register(lambda: brain.ops.forget.forget)
+    import_paths = register(lambda: brain.ops.importing.operations.import_paths)
+    sources = register(lambda: brain.ops.importing.operations.list_sources)
+    remove_source = register(lambda: brain.ops.importing.operations.remove_source)
+    sync = register(lambda: brain.ops.sync.operation.sync)
+    settle = register(lambda: brain.ops.settle.settle)
     dream = register(lambda: dream.operations.run_dream)
 
 
 # Operations that return text for a model, and have no method.
-register(lambda: brain.ops.retrieval.index, "mcp")
+register(lambda: brain.ops.context.operation.index, "mcp")
 register(lambda: sandbox.exploring.operations.grep, "mcp")
 register(lambda: sandbox.exploring.operations.read, "mcp")
-register(lambda: brain.ops.reasoning.querying.explain_target, "mcp")
-register(lambda: brain.ops.reasoning.comparing.recent_changes, "mcp")
-register(lambda: brain.ops.reasoning.rule_files.describe_rules, "mcp")
-register(lambda: brain.ops.reasoning.rule_files.set_rules, "mcp")
+register(lambda: brain.ops.why.explain_target, "mcp")
+register(lambda: brain.ops.changes.recent_changes, "mcp")
+register(lambda: brain.ops.rule_files.describe_rules, "mcp")
+register(lambda: brain.ops.rule_files.set_rules, "mcp")
 register(lambda: dream.operations.dream_begin, "mcp")
 register(lambda: dream.operations.dream_read, "mcp")
 register(lambda: dream.operations.dream_write, "mcp")

@@ -5,8 +5,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from brain.errors import BrainError, StoreError
-from brain.ops import copies
-from brain.ops.copies import Origin
+from brain.ops import copy_registry
+from brain.ops.copy_registry import Origin
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.store.paths import STALE_COPIES, git_folder, stale_copies_marker
@@ -20,7 +20,7 @@ def refresh_copies(root: Path, progress: Progress) -> None:
         if (marker := stale_copies_marker(root)) is None:
             return
         errors = []
-        for origin in copies.made_from(root):
+        for origin in copy_registry.made_from(root):
             try:
                 _refresh(root, origin, progress)
             except (BrainError, OSError) as error:

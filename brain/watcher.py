@@ -19,7 +19,7 @@ from brain.errors import BrainError
 from brain.importers.files import find_files
 from brain.ops.importing import captures, incremental
 from brain.ops.importing.batch import import_files
-from brain.ops.searching import search
+from brain.ops.search import search
 from brain.ops.source_registry import source_paths
 from brain.ops.workspace import Workspace
 from brain.progress import silent

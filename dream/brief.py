@@ -8,7 +8,7 @@ from brain.formats.document import Document
 from brain.formats.scope import Audience, Origin, project_or_none
 from brain.logic.syntax import Signature
 from brain.ops.paging import quoted
-from brain.ops.reasoning.querying import relations_in
+from brain.ops.query import relations_in
 from brain.store import history
 from brain.store.git import Git
 from brain.store.legacy_guesses import is_retired

@@ -11,7 +11,7 @@ from brain.formats.scope import Audience
 from brain.formats.tombstones import TombstoneFilter
 from brain.ops import access
 from brain.ops.importing import incremental
-from brain.ops.indexing import embed_after_dream
+from brain.ops.reindex import embed_after_dream
 from brain.progress import Progress, silent
 from brain.results import DreamResult, SetAside
 from brain.settings import Settings

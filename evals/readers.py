@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from brain import Memory
-from brain.ops.tokens import tokens_in
+from brain.ops.context.tokens import tokens_in
 from brain.ops.workspace import Workspace
 from evals.baselines import PlainBM25, passages
 from evals.cases import Place

@@ -6,15 +6,16 @@ from datetime import UTC, date, datetime
 from typing import Annotated
 
 from brain.errors import UsageError
-from brain.ops.compact_index import compact_index
+from brain.ops.changes import recent_changes
+from brain.ops.context.compact_index import compact_index
 from brain.ops.context.date_notes import format_day
+from brain.ops.context.operation import DEFAULT_BUDGET, context
 from brain.ops.definition import Operation, operation
-from brain.ops.reasoning.comparing import recent_changes
-from brain.ops.reasoning.querying import explain_target, query
-from brain.ops.reasoning.rule_files import describe_rules
-from brain.ops.retrieval import DEFAULT_BUDGET, context
+from brain.ops.query import query
+from brain.ops.rule_files import describe_rules
+from brain.ops.why import explain_target
 from brain.ops.workspace import Workspace
-from brain.ops.worlds import WorldCache
+from brain.ops.world_loader import WorldCache
 from brain.results import Answer
 from brain.settings import Settings
 from brain.wiki import pages

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from brain.ops.retrieval import context
+from brain.ops.context.operation import context
 from brain.ops.workspace import Workspace
 from brain.wiki.tree import Tree
 from sandbox.agent.budget import Budget

@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from brain.errors import UsageError
+from brain.ops.context.operation import DEFAULT_BUDGET, Budget, gather
 from brain.ops.definition import ToolSpec, operation
-from brain.ops.retrieval import DEFAULT_BUDGET, Budget, gather
-from brain.ops.searching import search
+from brain.ops.search import search
 from brain.ops.workspace import Workspace
 from brain.results import Cited, Recalled
 from brain.search import SIGNALS

@@ -125,7 +125,7 @@ def test_importing_memory_loads_no_operation():
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
-    assert not {"pydantic", "dream", "sandbox", "brain.ops.searching", "brain.store.git"} & {*loaded.split()}
+    assert not {"pydantic", "dream", "sandbox", "brain.ops.search", "brain.store.git"} & {*loaded.split()}
 
 
 def test_no_modules_import_each_other_in_a_circle():

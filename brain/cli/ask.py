@@ -10,7 +10,7 @@ from brain.cli.options import Engine, ModelName, warn_of_unknown_engine
 from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import AllProjects, Project
 from brain.operations import Operations
-from brain.ops.retrieval import DEFAULT_BUDGET
+from brain.ops.context.operation import DEFAULT_BUDGET
 from brain.text.own_output import mark
 
 if TYPE_CHECKING:

@@ -157,7 +157,7 @@ def trust(
 
 def _adopted(folder: Path | str) -> str:
     """Git gives a clone whatever access the umask allows."""
-    from brain.ops.creating import restrict_to_owner
+    from brain.ops.create import restrict_to_owner
 
     path = Memory.open(folder).path
     try:

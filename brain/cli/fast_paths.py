@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from brain.hits import Hit
-    from brain.ops.copies import Origin
+    from brain.ops.copy_registry import Origin
 
 _EXCERPT_CHARACTERS = 240
 # Imports create many objects and little garbage, so raise the collector's threshold before them.
@@ -124,7 +124,7 @@ def run_search(
     """Search and print the hits. `memory` is the value of `--memory`."""
     from brain.cli.locating import hint_at_others, narrowed, open_named
     from brain.cli.output import show, warn
-    from brain.ops.searching import resolve_project, search
+    from brain.ops.search import resolve_project, search
     from brain.search.request import Request
 
     with open_named(memory) as opened:
@@ -154,7 +154,7 @@ def run_context(
 ) -> None:
     from brain.cli.locating import hint_at_others, open_named, scoped
     from brain.cli.output import show
-    from brain.ops.retrieval import context
+    from brain.ops.context.operation import context
 
     with open_named(memory) as opened:
         view = scoped(opened, project, all_projects)
@@ -197,7 +197,7 @@ def local_origin(
     from brain.cli.locating import open_named, scoped
     from brain.disk import absolute
     from brain.formats.scope import Audience
-    from brain.ops.copies import Origin, origin_of
+    from brain.ops.copy_registry import Origin, origin_of
 
     with open_named(memory) as opened:
         earlier = origin_of(absolute(folder))

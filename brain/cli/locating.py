@@ -68,7 +68,7 @@ def require_named(option: Path | str | None) -> Path:
 
 def _source_of(folder: Path) -> Path | None:
     """The memory behind a working set. In a remote one, the default memory would be the wrong one."""
-    from brain.ops.copies import origin_of
+    from brain.ops.copy_registry import origin_of
 
     origin = origin_of(folder)
     if origin and origin.server:
@@ -153,7 +153,7 @@ def _as_in_this_shell(workspace: Workspace) -> Workspace:
     if not is_agents_shell():
         return workspace
     from brain.formats.scope import Audience
-    from brain.ops.scoping import audience_here, project_named
+    from brain.ops.audience import audience_here, project_named
 
     named = os.environ.get("BRAIN_PROJECT")
     if named is None:
@@ -165,7 +165,7 @@ def scoped(
     workspace: Workspace, project: str | None, all_projects: bool = False, *, is_agent: bool = False
 ) -> Workspace:
     """As an agent is given it in the project named, or else in this folder."""
-    from brain.ops.scoping import audience_here, in_project
+    from brain.ops.audience import audience_here, in_project
 
     if project is not None:
         return in_project(workspace, project, all_projects)
@@ -180,7 +180,7 @@ def narrowed(workspace: Workspace, project: str | None, all_projects: bool = Fal
 
 
 def hint_at_others(workspace: Workspace, query: str | None) -> None:
-    from brain.ops.searching import matches_elsewhere
+    from brain.ops.search import matches_elsewhere
 
     if query and matches_elsewhere(workspace, query):
         warn("There is a better match outside this project. Add --all-projects to include it.")

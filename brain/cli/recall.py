@@ -13,8 +13,8 @@ from brain.cli.working_set import file_lines
 from brain.disk import absolute
 from brain.errors import UsageError
 from brain.operations import Operations
-from brain.ops import copies
-from brain.ops.retrieval import DEFAULT_BUDGET
+from brain.ops import copy_registry
+from brain.ops.context.operation import DEFAULT_BUDGET
 from brain.text.own_output import mark
 from sandbox.workset import opening
 from sandbox.workset.folder import Folder
@@ -64,8 +64,8 @@ def recall(
 
 def _means_working_set(ctx: typer.Context) -> bool:
     """Not if another memory was named: its files must not mix with those of this one."""
-    folder, named = copies.enclosing(absolute(".")), named_memory(ctx)
-    origin = copies.origin_of(folder) if folder else None
+    folder, named = copy_registry.enclosing(absolute(".")), named_memory(ctx)
+    origin = copy_registry.origin_of(folder) if folder else None
     return folder is not None and (named is None or (origin is not None and origin.memory == str(named)))
 
 

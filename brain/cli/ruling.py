@@ -37,7 +37,7 @@ def add(
 
     Example: brain rules add family.dl
     """
-    from brain.ops.reasoning.rule_files import path_for
+    from brain.ops.rule_files import path_for
 
     path = path_for(name or file.stem)
     with open_workspace(ctx) as workspace:
@@ -53,7 +53,7 @@ def add(
 
 
 def _consequence_lines(workspace: Workspace, path: str) -> Iterator[str]:
-    from brain.ops.reasoning.rule_files import consequences
+    from brain.ops.rule_files import consequences
 
     try:
         with workspace.world() as world:
@@ -132,7 +132,7 @@ def datalog(
 
     Example: brain datalog graph.dl --query "path(a, X)"
     """
-    from brain.ops.reasoning.querying import datalog
+    from brain.ops.query import datalog
 
     answers = datalog(files, query, lambda text: warn(f"warning: {text}"))
     show(answers, as_json, answer_lines(answers))

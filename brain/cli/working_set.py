@@ -12,7 +12,7 @@ from brain.cli.output import AsJson, show, warn
 from brain.cli.scoping import AllProjects, Project
 from brain.disk import absolute
 from brain.errors import NotFoundError
-from brain.ops.copies import Origin
+from brain.ops.copy_registry import Origin
 from brain.text.words import counted
 from sandbox.workset import opening
 from sandbox.workset.delivery import BATCH_TOKENS, START_TOKENS

@@ -14,7 +14,7 @@ from brain.connect.status import connections
 from brain.disk import absolute
 from brain.doctor.results import DAY, Result, Results, State, Target, age_seconds, repair, truncate_results
 from brain.errors import BrainError
-from brain.ops.creating import is_open_to_others, restrict_to_owner
+from brain.ops.create import is_open_to_others, restrict_to_owner
 from brain.ops.importing import incremental
 from brain.settings import PATTERNS, SETTINGS, Settings, compile_patterns, settings_file
 from brain.store import capture_queue, failures

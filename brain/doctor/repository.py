@@ -132,7 +132,7 @@ def check_policy(target: Target) -> Results:
 
 def check_pending_forget(target: Target) -> Results:
     if (target.git.directory / PENDING_FILE).exists():
-        from brain.ops.forgetting.cleanup import finish
+        from brain.ops.erasure.cleanup import finish
 
         problem = "A `forget` was interrupted, so caches or the history may still hold its text."
         yield repair(target.dry_run, problem, "finish it", lambda: finish(target.git, target.progress))

@@ -10,8 +10,8 @@ from brain.formats import layout
 from brain.formats.scope import project_or_none
 from brain.hooks.capture import is_excluded
 from brain.importers.checkouts import place_of
+from brain.ops.audience import project_at
 from brain.ops.projects.identity import Projects
-from brain.ops.scoping import project_at
 from brain.store import capture_queue
 from brain.store.catalog_reader import RowSource
 from brain.text.words import clip

@@ -17,7 +17,8 @@ from brain.formats.policy import Policy
 from brain.formats.scope import SHARED_NOTES, Audience
 from brain.hooks.recent import last_conversations
 from brain.hooks.trial import NOTICE
-from brain.ops.compact_index import (
+from brain.ops.audience import project_at
+from brain.ops.context.compact_index import (
     ListedPage,
     head_lines,
     lines_that_fit,
@@ -27,7 +28,6 @@ from brain.ops.compact_index import (
     size_of,
 )
 from brain.ops.projects.identity import Projects
-from brain.ops.scoping import project_at
 from brain.store import last_dream
 from brain.store.catalog_reader import RowSource, StaleCatalogError, open_catalog
 from brain.store.scope_filter import FILE

@@ -16,8 +16,8 @@ from starlette.routing import Route
 from brain.errors import BrainError, NotFoundError, UsageError
 from brain.formatting import json_value
 from brain.operations import offered_by
+from brain.ops.audience import in_project
 from brain.ops.definition import Operation
-from brain.ops.scoping import in_project
 from brain.ops.workspace import Workspace
 from brain.web.guard import error_response
 from sandbox.agent.operation_tools import LimitedArguments

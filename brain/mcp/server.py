@@ -15,9 +15,9 @@ from starlette.applications import Starlette
 from brain.errors import BrainError, UsageError
 from brain.operations import offered_by
 from brain.ops.definition import Operation
-from brain.ops.searching import matches_elsewhere
+from brain.ops.search import matches_elsewhere
 from brain.ops.workspace import Workspace
-from brain.ops.worlds import WorldCache
+from brain.ops.world_loader import WorldCache
 from brain.text.own_output import mark
 from sandbox.agent.operation_tools import OperationTool, unmarked
 from sandbox.agent.tools import cut_to_fit, sendable

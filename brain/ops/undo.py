@@ -16,12 +16,14 @@ from brain.formats.transcript import Transcript
 from brain.gate import evidence
 from brain.gate.edits import WritePolicy
 from brain.ops import access
-from brain.ops.commits import UNDOES, operation_of, undone_commits
-from brain.ops.forgetting import finish_if_pending
-from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
-from brain.ops.forgetting.sweeping import sweep
+from brain.ops.definition import operation
+from brain.ops.erasure import finish_if_pending
+from brain.ops.erasure.scrubbed_history import ScrubbedHistory
+from brain.ops.erasure.sweeping import sweep
+from brain.ops.log_and_diff import UNDOES, operation_of, undone_commits
 from brain.ops.pages import duplicates, naming, relinking
 from brain.ops.projects import merging, tracking
+from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.results import Undone
 from brain.store import checkout, history
@@ -37,7 +39,15 @@ _SKIPPED_BY_DEFAULT = ("edit", "follow", "undo", "init", history.SYNC)
 _NO_CONTENT = ("blank", "spacer", "heading", "links")
 
 
-def undo(git: Git, revision: str | None, audience: Audience | None, progress: Progress) -> Undone:
+@operation("destroys")
+def undo(workspace: Workspace, commit: str | None = None) -> Undone:
+    """Revert a write in a new commit; by default the newest one that has not been undone."""
+    workspace.require_whole("undo")
+    with workspace.git() as git:
+        return _undo(git, commit, workspace.audience, workspace.progress)
+
+
+def _undo(git: Git, revision: str | None, audience: Audience | None, progress: Progress) -> Undone:
     finish_if_pending(git, progress)
     # Resolve the name before locking: taking the lock commits hand edits, which changes `HEAD~1`.
     named = history.find_commit(git, revision) if revision else None
@@ -240,19 +250,19 @@ def _relinked_lines(before: bytes, after: bytes) -> list[tuple[str, str]]:
     old, new = _lines(before), _lines(after)
     first, second = ([relinking.without_links(line) for line in lines] for lines in (old, new))
     return [
-        (became, was)
+        (new_line, old_line)
         for start, other, size in SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks()
-        for was, became in zip(old[start : start + size], new[other : other + size], strict=True)
+        for old_line, new_line in zip(old[start : start + size], new[other : other + size], strict=True)
         # Lines that are a single link all compare equal, so skip one that is in both versions.
-        if was != became and was not in new
+        if old_line != new_line and old_line not in new
     ]
 
 
 def _with_lines(data: bytes, replacements: list[tuple[str, str]]) -> bytes:
     lines = _lines(data)
-    for became, was in replacements:
-        if became in lines:
-            lines[lines.index(became)] = was
+    for new_line, old_line in replacements:
+        if new_line in lines:
+            lines[lines.index(new_line)] = old_line
     return Encoding.read(data)[0].encode("".join(lines))
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from brain.formats.scope import Audience, Visibility
-    from brain.ops.worlds import WorldCache
+    from brain.ops.world_loader import WorldCache
     from brain.search.searcher import Searcher
     from brain.store.git import Git
     from brain.truth.world import World
@@ -173,7 +173,7 @@ class Workspace:
     @contextlib.contextmanager
     def world(self, as_of: str | None = None, known_at: str | None = None) -> Iterator[World]:
         """The facts that held at the time `as_of`, as the memory knew them at a time or commit."""
-        from brain.ops.worlds import world_at
+        from brain.ops.world_loader import world_at
 
         if self.world_cache and known_at is None:
             with self.tree() as tree, self.world_cache.world(tree, as_of) as world:

@@ -14,7 +14,7 @@ from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.hosts import all_hosts, integrations, title_of
 from brain.operations import Operations
-from brain.ops.creating import create
+from brain.ops.create import create
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent
 from brain.results import SetupResult

@@ -7,7 +7,7 @@ from brain.disk import absolute
 from brain.errors import BrainError, StoreError
 from brain.formats.deletions import is_masked
 from brain.formats.scope import ALL_BUT_PRIVATE
-from brain.ops.copies import EXPORT_MANIFEST, Origin, register
+from brain.ops.copy_registry import EXPORT_MANIFEST, Origin, register
 from brain.ops.definition import PathLike, operation
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track

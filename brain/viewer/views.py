@@ -12,8 +12,8 @@ from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
 from brain.logic.syntax import Atom, Goal, Variable
 from brain.logic.terms import Fact
-from brain.ops.reasoning.comparing import periods_of
-from brain.ops.reasoning.querying import proof_of
+from brain.ops.timeline import periods_of
+from brain.ops.why import proof_of
 from brain.results import Conflict, Period
 from brain.truth.conflicts import find_conflicts
 from brain.viewer import changes, graph, search, urls

@@ -10,7 +10,11 @@ from typing import Annotated
 from brain.errors import UsageError
 from brain.gate import consistency, files
 from brain.logic.parser import parse_program
-from brain.ops.reasoning import comparing, querying, rule_files
+from brain.ops import rule_files
+from brain.ops.changes import what_if
+from brain.ops.query import query
+from brain.ops.timeline import timeline
+from brain.ops.why import explain_target
 from brain.ops.workspace import Workspace
 from brain.truth.world import World
 from brain.wiki.scoped import scoped_to
@@ -50,10 +54,10 @@ class LogicTools:
     def tools(self) -> list[Tool]:
         workspace = _StageWorkspace(self._editor)
         derived = (
-            OperationTool(querying.query, shows=["goal"]),
-            OperationTool(querying.explain_target, shows=["target"]),
-            OperationTool(comparing.what_if),
-            OperationTool(comparing.timeline, shows=["target"]),
+            OperationTool(query, shows=["goal"]),
+            OperationTool(explain_target, shows=["target"]),
+            OperationTool(what_if),
+            OperationTool(timeline, shows=["target"]),
         )
         # A description's later paragraphs name MCP tools that this model does not have.
         tools = [t.for_agent(workspace, "dream", t.description.partition("\n\n")[0]) for t in derived]

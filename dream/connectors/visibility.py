@@ -6,8 +6,8 @@ from pathlib import Path
 from brain.formats.policy import Policy
 from brain.formats.scope import ALL_BUT_PRIVATE, Audience, Visibility, is_private
 from brain.importers.checkouts import is_general_folder, place_of
+from brain.ops.audience import project_at
 from brain.ops.projects.tracking import load_projects
-from brain.ops.scoping import project_at
 from brain.wiki.tree import Tree
 from dream.connectors.config import Connector
 

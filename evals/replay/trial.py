@@ -9,7 +9,7 @@ from typing import Any
 
 from brain.formats.session import Session, Turn
 from brain.hooks.trial import Enrolment, read_enrolment
-from brain.ops.tokens import tokens_in
+from brain.ops.context.tokens import tokens_in
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent, track
 from brain.settings import TRIAL_SHARE, Settings

@@ -19,8 +19,8 @@ from starlette.types import Receive, Scope, Send
 
 from brain import BrainError, Memory
 from brain.http.app import application
-from brain.ops.copies import Origin
-from brain.ops.retrieval import DEFAULT_BUDGET
+from brain.ops.context.operation import DEFAULT_BUDGET
+from brain.ops.copy_registry import Origin
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures

@@ -4,8 +4,8 @@ import difflib
 import re
 
 from brain.errors import NotFoundError
-from brain.ops.commits import visible_patches
-from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
+from brain.ops.erasure.scrubbed_history import ScrubbedHistory
+from brain.ops.log_and_diff import visible_patches
 from brain.store import history
 from brain.wiki.tree import Tree
 from sandbox.exploring.paths import is_under, is_visible

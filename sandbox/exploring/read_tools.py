@@ -15,9 +15,9 @@ from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.formats.scope import Origin
-from brain.ops.commits import operation_of
 from brain.ops.definition import require_range
-from brain.ops.forgetting.scrubbed_history import ScrubbedHistory
+from brain.ops.erasure.scrubbed_history import ScrubbedHistory
+from brain.ops.log_and_diff import operation_of
 from brain.ops.paging import (
     PAGE_CHARS,
     indented,
@@ -28,7 +28,7 @@ from brain.ops.paging import (
     turn_address,
     turn_excerpt,
 )
-from brain.ops.searching import search
+from brain.ops.search import search
 from brain.ops.workspace import Workspace
 from brain.store import history
 from brain.store.guess_filter import is_guess, without_guesses

@@ -11,7 +11,7 @@ from pathlib import Path
 from brain.disk import write_atomically
 from brain.errors import FormatError, UsageError
 from brain.formats import layout
-from brain.ops.copies import MANIFEST
+from brain.ops.copy_registry import MANIFEST
 from sandbox.workset.delivery import GUIDE, INDEX, Delivery, FileVersions, is_deliverable
 
 _UNKNOWN = ("", 0, 0)

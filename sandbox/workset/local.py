@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from brain.errors import NotFoundError
+from brain.ops.context.operation import DEFAULT_BUDGET, Budget
+from brain.ops.context.tokens import BYTES_PER_TOKEN
 from brain.ops.definition import Limits, operation
-from brain.ops.retrieval import DEFAULT_BUDGET, Budget
-from brain.ops.tokens import BYTES_PER_TOKEN
 from brain.ops.workspace import Workspace
 from brain.wiki.tree import Tree
 from sandbox.exploring.paths import locate, tree_path

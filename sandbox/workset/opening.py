@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from brain.errors import NotFoundError, UsageError
-from brain.ops import copies
-from brain.ops.copies import Origin
+from brain.ops import copy_registry
+from brain.ops.copy_registry import Origin
 from sandbox.workset.delivery import Delivery, FileVersions, Source
 from sandbox.workset.folder import Folder, Update, require_free
 
@@ -34,7 +34,7 @@ def create(origin: Origin, budget: int) -> Update:
         raise UsageError(f"{folder} is inside the memory. Name a folder outside it.")
     require_free(folder)
     update = Folder(folder).exchange(lambda held: _start(origin, budget, held))
-    copies.register(origin)
+    copy_registry.register(origin)
     return update
 
 
@@ -54,10 +54,10 @@ def _start(origin: Origin, budget: int, held: FileVersions) -> Delivery:
 
 
 def origin_at(start: Path) -> Origin:
-    folder = copies.enclosing(start)
+    folder = copy_registry.enclosing(start)
     if folder is None:
         raise NotFoundError(f"{start} is not in a working set. Make one with `brain sandbox init DIR`.")
-    if origin := copies.origin_of(folder):
+    if origin := copy_registry.origin_of(folder):
         return origin
     raise NotFoundError(
         f"The working set {folder} was moved, or made by someone else, so its source is unknown. "

@@ -8,8 +8,8 @@ from typing import Protocol
 from brain.errors import UsageError
 from brain.formats import layout
 from brain.formats.policy import Policy
-from brain.ops import compact_index
-from brain.ops.tokens import BYTES_PER_TOKEN
+from brain.ops.context import compact_index
+from brain.ops.context.tokens import BYTES_PER_TOKEN
 from brain.store.catalog_reader import RowSource
 from brain.store.guess_filter import guesses_in, without_guesses
 from brain.text.own_output import mark

@@ -64,7 +64,7 @@ def test_listing_loads_nothing_slow_and_prints_only_the_protocol(memory, tmp_pat
     loaded = {line.rpartition("|")[2].strip() for line in (tmp_path / "log").read_text().splitlines()}
     assert "mcp.server" in loaded
     assert loaded.isdisjoint({"anthropic", "tantivy", "numpy", "markdown_it", "openai", "dream.run"})
-    write_path = {"brain.write", "brain.gate.grounding", "brain.ops.importing", "brain.ops.forgetting"}
+    write_path = {"brain.write", "brain.gate.grounding", "brain.ops.importing", "brain.ops.erasure"}
     assert loaded & write_path == set()
 
 

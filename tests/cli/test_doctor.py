@@ -10,7 +10,7 @@ from staging import Staged
 from support import edit, git, imported, session
 
 from brain.doctor.run import doctor as run_doctor
-from brain.ops.forgetting import cleanup
+from brain.ops.erasure import cleanup
 from brain.settings import settings_file, store_setting
 from brain.store import failures
 from brain.store.git import Git

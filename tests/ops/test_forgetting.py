@@ -13,8 +13,8 @@ from support import edit, git, imported, session
 from brain import Memory
 from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.formats import deletions
-from brain.ops.copies import Origin
-from brain.ops.forgetting import purging, sweeping
+from brain.ops.copy_registry import Origin
+from brain.ops.erasure import purging, sweeping
 from brain.store import capture_queue, failures
 from brain.store.git import Git
 from brain.store.history import Message

@@ -15,7 +15,7 @@ from brain.errors import UsageError
 from brain.formats.transcript import Transcript
 from brain.hooks.session_start import start_context
 from brain.importers.checkouts import place_of
-from brain.ops import copies
+from brain.ops import copy_registry
 from brain.ops.importing import filtering
 from brain.ops.projects.identity import Projects
 from brain.settings import store_setting
@@ -278,7 +278,7 @@ def test_unrelated_repositories_at_one_path_on_two_machines_stay_apart(disk, cli
     assert names == projects_of(disk.memory)
     assert names["first"] == str(folder) and names["second"].startswith(f"{folder}~")
     assert all(project.private for project in other.projects())
-    assert copies.origin_of(disk.root / "set").project == names["second"]
+    assert copy_registry.origin_of(disk.root / "set").project == names["second"]
     assert len(list(other.path.glob("knowledge/projects/*.md"))) == 2 and other.lint().ok
 
     def pushed_words(memory):

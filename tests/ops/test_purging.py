@@ -13,7 +13,7 @@ from support import git, imported, session
 
 from brain import Memory
 from brain.errors import BrainError, StoreError
-from brain.ops.forgetting import file_scrubbing, purging
+from brain.ops.erasure import file_scrubbing, purging
 
 MESSAGE = "My therapist is Zorbulon."
 

@@ -7,7 +7,7 @@ from support import imported, open_workspace, session
 
 from brain import Memory
 from brain.cli.working_set import _exchange
-from brain.ops.copies import Origin
+from brain.ops.copy_registry import Origin
 from sandbox.citations import check_citations
 from sandbox.memory_tool import BrainMemoryTool
 from sandbox.workset import opening

@@ -10,7 +10,7 @@ from support import edit, git, imported, open_workspace, session
 
 from brain import Memory, UsageError
 from brain.errors import FormatError, NotFoundError
-from brain.ops.copies import MANIFEST, Origin
+from brain.ops.copy_registry import MANIFEST, Origin
 from sandbox.workset import opening
 from sandbox.workset.delivery import Delivery, File
 from sandbox.workset.folder import Folder

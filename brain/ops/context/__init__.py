@@ -1,5 +1,5 @@
 """`brain context QUESTION`: what the memory knows about a question, within a token budget.
 
-`assembly` is the entry point. It searches with `retrieval`, selects with `packer`, formats with `entries`,
+`operation` calls `assembly`, which searches with `retrieval`, selects with `packer`, formats with `entries`,
 and lays out with `builder`.
 """

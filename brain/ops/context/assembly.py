@@ -13,8 +13,8 @@ from brain.ops.context.builder import ContextBuilder, Entry, Section, inline
 from brain.ops.context.evidence import Evidence
 from brain.ops.context.packer import COMPUTED_SHARE, STARRED_TURNS, Packer
 from brain.ops.context.retrieval import TOP_HITS, Search, retrieve
-from brain.ops.searching import may_name_work
-from brain.ops.tokens import tokens_in
+from brain.ops.context.tokens import tokens_in
+from brain.ops.search import may_name_work
 from brain.search.request import moment
 from brain.search.terms import FIRST_PERSON_WORDS
 from brain.text.words import clip, words
@@ -47,7 +47,7 @@ def build_context(
     lookup, work_files = None, []
     if may_name_work(question):
         from brain.ops.context.work_section import add_work
-        from brain.ops.work.lookup import look_up
+        from brain.ops.work_record.lookup import look_up
 
         lookup = look_up(tree, question, now.date())
         work_files = add_work(builder, tree, lookup)

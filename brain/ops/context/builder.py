@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from brain.ops.tokens import bytes_in, bytes_left
+from brain.ops.context.tokens import bytes_in, bytes_left
 from brain.text.own_output import mark
 from brain.text.words import fold_space
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import accumulate
 
 from brain.ops.context.builder import indented
-from brain.ops.tokens import bytes_in
+from brain.ops.context.tokens import bytes_in
 from brain.text.english import content_roots
 
 _GAP = " […] "

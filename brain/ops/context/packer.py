@@ -14,7 +14,7 @@ from brain.ops.context.entries import claim_entry, is_past, may_be_shown, only_q
 from brain.ops.context.evidence import Evidence, TurnKey, VisibleTurn
 from brain.ops.context.excerpts import excerpt
 from brain.ops.context.retrieval import TOP_HITS, Retrieved
-from brain.ops.tokens import bytes_in
+from brain.ops.context.tokens import bytes_in
 from brain.search.splitting import DIALOGUE_CHARACTERS
 from brain.text.english import content_roots
 from brain.wiki import pages

@@ -12,7 +12,7 @@ from brain.hits import Hit
 from brain.ops.context import relevance
 from brain.ops.context.evidence import Evidence, TurnKey
 from brain.ops.context.relevance import Topic
-from brain.ops.tokens import BYTES_PER_TOKEN
+from brain.ops.context.tokens import BYTES_PER_TOKEN
 from brain.search import SIGNALS
 from brain.search.weights import Weights
 from brain.store.guess_filter import search_without_guesses

@@ -6,7 +6,7 @@ from brain.formats import work as record
 from brain.formats.layout import project_short_name
 from brain.formats.times import start_of
 from brain.ops.context.builder import ContextBuilder, Entry, Section, inline
-from brain.ops.work.lookup import Lookup, Match, prompt_for
+from brain.ops.work_record.lookup import Lookup, Match, prompt_for
 from brain.text.own_output import without_own_output
 from brain.text.words import clip, counted
 from brain.wiki import work

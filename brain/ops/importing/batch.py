@@ -18,7 +18,7 @@ from brain.importers.checkouts import Place, is_folder, place_of
 from brain.importers.documents import SourceDocument, downgrade_if_unrelated, read_text_file
 from brain.importers.files import find_files, is_document
 from brain.importers.transcripts import read_path
-from brain.ops.forgetting import finish_if_pending
+from brain.ops.erasure import finish_if_pending
 from brain.ops.importing import tombstone_checks
 from brain.ops.importing.documents import Documents, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, Selection, times_of

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from brain.errors import BrainError, StoreError
-from brain.ops.forgetting import finish_if_pending
+from brain.ops.erasure import finish_if_pending
 from brain.progress import Progress
 from brain.settings import Settings
 from brain.store import capture_queue, failures

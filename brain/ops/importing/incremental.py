@@ -15,7 +15,7 @@ from brain.errors import BrainError, Finding, UsageError
 from brain.formats import layout
 from brain.importers.files import is_memory
 from brain.importers.report import DRIFTED
-from brain.ops import commits, source_registry
+from brain.ops import log_and_diff, source_registry
 from brain.ops.importing import captures
 from brain.ops.importing.batch import import_files
 from brain.ops.importing.filtering import Exclusions, Filters
@@ -291,7 +291,7 @@ def list_sources(git: Git) -> list[SourceInfo]:
 
 def _states(git: Git) -> list[tuple[Source, str]]:
     registered = source_registry.load(git.root)
-    undone = commits.undone_commits(git) if registered else set()
+    undone = log_and_diff.undone_commits(git) if registered else set()
 
     def state(source: Source) -> str:
         if source.commit in undone:

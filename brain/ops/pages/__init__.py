@@ -1,1 +1,1 @@
-"""The `page alias`, `page rename` and `page merge` operations, and helpers shared with `undo` and `sync`."""
+"""Finds, renames and merges pages, for `edit_pages`, `undo` and `sync`."""

@@ -1,4 +1,4 @@
-"""Merges projects, by hand or on evidence. Every file then has the one name, so readers compare strings."""
+"""Merges projects. Every file is rewritten to use the surviving name, so readers only compare strings."""
 
 import contextlib
 import json
@@ -8,16 +8,14 @@ from dataclasses import replace
 from brain.errors import BrainError, FormatError, UsageError
 from brain.formats import layout
 from brain.formats.claim import Claim
-from brain.formats.projects import Entry
 from brain.formats.scope import rules_mark
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
 from brain.logic.terms import format_value
 from brain.ops.pages.restructure import merge_pages
-from brain.ops.projects import naming, tracking
+from brain.ops.projects import tracking
 from brain.ops.projects.identity import Projects
 from brain.progress import Progress
-from brain.results import ProjectMerged
 from brain.store.catalog_tables import load_claim
 from brain.store.git import Git
 from brain.store.history import Message
@@ -25,23 +23,9 @@ from brain.wiki import claims, sessions
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer
 
-_MANUAL_POLICY = WritePolicy("merge-projects", lambda path: True, restoring=True, recording=True)
-_AUTOMATIC_POLICY = replace(_MANUAL_POLICY, operation="follow")
+MERGE_POLICY = WritePolicy("merge-projects", lambda path: True, restoring=True, recording=True)
+_AUTOMATIC_POLICY = replace(MERGE_POLICY, operation="follow")
 _NAMED_IN_FILES = "SELECT DISTINCT project FROM {db}.documents WHERE {seen} AND project IS NOT NULL"
-
-
-def merge(git: Git, project: str, into: str, progress: Progress) -> ProjectMerged:
-    with open_writer(git, progress) as writer:
-        tree = writer.tree
-        known = tracking.load_projects(tree)
-        old, new = naming.find(known, project), naming.find(known, into)
-        if old == new:
-            raise UsageError(f"Both names mean {new}, so there is nothing to merge.")
-        count = sum(info.project == old for info in sessions.list_all(tree))
-        known.add(Entry(new, was=old))
-        _apply(tree, known, with_pages=True)
-        commit = writer.land(_MANUAL_POLICY, Message(f"Merge project {old} into {new}"))
-    return ProjectMerged(project=new, merged=old, sessions=count, commit=commit)
 
 
 def track_checkouts(git: Git, progress: Progress) -> None:
@@ -60,7 +44,7 @@ def track_checkouts(git: Git, progress: Progress) -> None:
             with contextlib.suppress(FormatError, UsageError), first.retry() as writer:
                 known = tracking.scan_projects(writer.tree)
                 merged = sorted(name for name in known.stored if known.canonical(name) != name)
-                _apply(writer.tree, known, with_pages=with_pages)
+                apply_merges(writer.tree, known, with_pages=with_pages)
                 lines = tuple(f"{name} is {known.canonical(name)}" for name in merged)
                 subject = "Merge projects that are one" if merged else "Follow the projects' checkouts"
                 with contextlib.suppress(BrainError):
@@ -89,7 +73,8 @@ def _claims_with_merged_names(tree: Tree, known: Projects) -> list[Claim]:
     ]
 
 
-def _apply(tree: Tree, known: Projects, *, with_pages: bool) -> None:
+def apply_merges(tree: Tree, known: Projects, *, with_pages: bool) -> None:
+    """Save projects.md, and rename the merged projects in every other file."""
     tracking.save(tree, known)
     rename_in_files(tree, known, with_pages=with_pages)
 

@@ -1,11 +1,9 @@
-"""Loads, lists and updates the known projects, from the disk, from logs and from what sessions share."""
+"""Loads and updates the known projects, from the disk, from logs and from what sessions share."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from brain.formats import layout, projects
 from brain.formats.projects import Checkout, Entry
-from brain.formats.scope import is_private
 from brain.importers.checkouts import (
     Place,
     candidate_roots,
@@ -23,8 +21,6 @@ from brain.ops.projects.identity import (
     stored_names,
 )
 from brain.ops.sanitize import safe_label
-from brain.results import ProjectInfo
-from brain.wiki import pages, sessions
 from brain.wiki.tree import Tree
 
 _BRANCHES = """SELECT DISTINCT value FROM {db}.work WHERE kind = 'branch'
@@ -143,23 +139,3 @@ def _former_enclosing_projects(tree: Tree, known: Projects, folder: str) -> set[
         if entries:
             return matches if len(matches) == 1 else set()
     return set()
-
-
-def list_projects(tree: Tree) -> list[ProjectInfo]:
-    """The result of `brain project list`: the most recently active first."""
-    known, by_project = load_projects(tree), defaultdict(list)
-    for info in reversed(sessions.list_all(tree)):
-        if info.project:
-            by_project[known.canonical(info.project)].append(info)
-    return [
-        ProjectInfo(
-            name=name,
-            sessions=len(infos),
-            last=infos[0].date,
-            page=pages.of_project(tree, name),
-            aliases=tuple(known.aliases(name)[1:]),
-            folders=tuple(known.folders(name)),
-            private=is_private(name, tree.policy),
-        )
-        for name, infos in by_project.items()
-    ]

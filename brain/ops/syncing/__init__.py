@@ -1,1 +1,0 @@
-"""`sync`: merges with another clone claim by claim, through a Git remote."""
