@@ -93,7 +93,7 @@ def test_a_model_explores_writes_and_is_reviewed(nadia, run, provider):
 # The clients' own tests try every failure on every provider, so here the providers alternate.
 @pytest.mark.parametrize(
     ("provider", "failure"),
-    list(zip(cycle(PROVIDERS), [fail(429), fail(529), dropped(), cut_off(WRITE), bad_arguments("write")])),
+    list(zip(cycle(PROVIDERS), [fail(429), dropped(), cut_off(WRITE), bad_arguments("write")])),
 )
 def test_a_transient_failure_costs_only_a_retry(nadia, run, provider, failure):
     replies = iter([failure, WRITE])
@@ -116,9 +116,6 @@ def test_a_model_that_cannot_do_a_session_has_it_set_aside(nadia, run, provider,
     assert (entry.session, result.commit, result.waiting) == ("s1", None, 1)
     assert words in entry.reason
     assert nadia.status().set_aside == (entry,)
-    assert run(nadia, [], provider).steps == 0
-    assert run(nadia, script(WRITE), provider, retry=True).waiting == 0
-    assert nadia.status().set_aside == ()
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
@@ -358,27 +355,33 @@ def test_an_observation_brings_its_quotes_and_an_invented_one_is_dropped(nadia, 
     assert (cited.turn, cited.quote, result.added) == (2, "I keep bees", 2)
 
 
-@pytest.mark.parametrize(
-    ("title", "quote", "lands"),
-    [
-        ("Talked about work at Acme", WORK["quote"], True),
-        ("Talked about work at Initech", WORK["quote"], False),
-        ("Mario's research", WORK["quote"], False),
-        ("Researched accessibility in 2019", WORK["quote"], False),
-        ("Talked about work", "Words that nobody said", False),
-    ],
-)
-def test_a_summarys_title_lands_only_if_its_evidence_supports_it(nadia, run, title, quote, lands):
-    summary_reply = report(("fact", GOOD["text"], 1, quote), title=title)
-    assert run(nadia, script(summary=lambda request: summary_reply)).waiting == 0
-    files = (nadia.path / "sessions").rglob("*.md")
-    assert any(title in file.read_text() for file in files) == lands
-    assert nadia.lint().ok
+def test_a_summarys_title_lands_only_if_its_evidence_supports_it(memory, run):
+    cases = {
+        "supported": ("Talked about work at Acme", WORK["quote"]),
+        "firm": ("Talked about work at Initech", WORK["quote"]),
+        "person": ("Mario's research", WORK["quote"]),
+        "year": ("Researched accessibility in 2019", WORK["quote"]),
+        "quote": ("Talked about a job", "Words that nobody said"),
+    }
+    turn = {"role": "user", "name": "Nadia", "content": "I research accessibility at Acme."}
+    imported(memory, *(session(name, turn, started=f"2026-03-0{day}") for day, name in enumerate(cases, 1)))
+
+    def summarise(request):
+        title, quote = cases[session_of(request)]
+        return report(("fact", GOOD["text"], 1, quote), title=title)
+
+    result = run(memory, script(summary=summarise))
+    assert (result.sessions, result.waiting) == (len(cases), 0)
+    stored = "".join(file.read_text() for file in (memory.path / "sessions").rglob("*.md"))
+    assert [name for name, (title, _) in cases.items() if title in stored] == ["supported"]
+    assert memory.lint().ok
 
 
-def test_a_summary_is_paid_for_once_however_often_the_author_fails(nadia, run):
+def test_a_session_set_aside_waits_for_a_retry_and_its_summary_is_paid_for_once(nadia, run):
     assert run(nadia, script(refusal())).set_aside
-    assert run(nadia, script(WRITE), retry=True).added == 1
+    assert run(nadia, []).steps == 0
+    retried = run(nadia, script(WRITE), retry=True)
+    assert (retried.added, retried.waiting, nadia.status().set_aside) == (1, 0, ())
     assert "summary" not in map(role, run.requests)
     assert not list((nadia.path / ".brain/summaries").iterdir())
 

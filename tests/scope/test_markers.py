@@ -116,7 +116,7 @@ def assert_one_place(text):
 
 def _excerpts(text, markers):
     return [
-        found for marker in markers for found in re.findall(f"(?is).{{0,150}}{marker}.{{0,80}}", text)[:1]
+        excerpt for marker in markers for excerpt in re.findall(f"(?is).{{0,150}}{marker}.{{0,80}}", text)[:1]
     ]
 
 
@@ -287,8 +287,8 @@ OPERATIONS = [
 
 
 def files_in(folder):
-    found = (file for file in Path(folder).rglob("*") if file.is_file() and file.suffix != ".lock")
-    return "".join(f"{file}\n{file.read_text('utf-8', 'replace')}" for file in found if file.suffix != ".js")
+    files = (file for file in Path(folder).rglob("*") if file.is_file() and file.suffix != ".lock")
+    return "".join(f"{file}\n{file.read_text('utf-8', 'replace')}" for file in files if file.suffix != ".js")
 
 
 def samples(world, folder):
@@ -425,12 +425,12 @@ def read_everything(world, place, all_projects):
 
 
 def check(outputs, allowed):
-    found = set()
+    seen = set()
     for reader, text in outputs:
         leaked = markers_in(text) - allowed
         assert not leaked, (reader, _excerpts(text, leaked))
-        found |= markers_in(text)
-    assert found == allowed
+        seen |= markers_in(text)
+    assert seen == allowed
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
