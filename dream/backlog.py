@@ -38,7 +38,7 @@ class PendingSession:
 
     def is_done(self, tree: Tree) -> bool:
         return last_covered_turn(tree, self.path) >= self.turns and not (
-            self.again and sessions.dreamt_offline(tree, self.path)
+            self.again and sessions.is_dreamt_offline(tree, self.path)
         )
 
 
@@ -61,7 +61,7 @@ class BacklogFilter:
 
         With `engine`, those that its kind of engine set aside are left out.
         """
-        infos = sessions.unread(tree) if self.redo else sessions.waiting(tree)
+        infos = sessions.unread_by_model(tree) if self.redo else sessions.waiting(tree)
         failed = set_aside.load(tree) if engine else ()
         skipped = {entry.session for entry in failed if (entry.engine == OFFLINE) == (engine == OFFLINE)}
         if self.filters.projects:
@@ -91,7 +91,7 @@ class BacklogFilter:
         return session is not None and any(turn.time and turn.time >= since for turn in session.turns)
 
     def waiting(self, tree: Tree, info: SessionInfo) -> PendingSession:
-        again = self.redo and sessions.dreamt_offline(tree, info.path)
+        again = self.redo and sessions.is_dreamt_offline(tree, info.path)
         return PendingSession(info.id, info.path, info.turns, last_covered_turn(tree, info.path), again)
 
     def batch(

@@ -171,7 +171,7 @@ def _newest_dreamt_date(tree: Tree, batch: Sequence[SessionInfo]) -> str | None:
         if (
             info.project in projects
             and last_covered_turn(tree, info.path)
-            and not sessions.dreamt_offline(tree, info.path)
+            and not sessions.is_dreamt_offline(tree, info.path)
         ):
             return info.date
     return None

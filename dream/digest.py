@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
 from brain.formats.session import Session, Turn
-from brain.formats.tool_calls import calls_of
+from brain.formats.tool_calls import tool_calls_of
 from brain.formats.work import Entry
 from brain.ops.paging import indented, quoted, retraction_label, turn_label
 from brain.text.own_output import without_own_output
@@ -152,7 +152,7 @@ def _clip_middle(text: str, characters: int) -> str:
 
 def _work_lines(session: Session, record: Sequence[Entry]) -> dict[int, str]:
     """By turn: plans, answers to the agent's questions, commits, pull requests, checks and changed files."""
-    calls = {call.turn.number: call for call in calls_of(session)}
+    calls = {call.turn.number: call for call in tool_calls_of(session)}
     shown: dict[int, str] = {}
     changed = [entry for entry in record if entry.kind == "changed"][:_MAX_FILES]
     folder = posixpath.commonprefix([posixpath.dirname(entry.value) + "/" for entry in changed])

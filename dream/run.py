@@ -8,7 +8,7 @@ from functools import partial
 from brain.errors import BrainError, FormatError, RefusedError, UsageError
 from brain.formats import layout
 from brain.formats.scope import Audience
-from brain.formats.tombstones import TombstoneFilter
+from brain.formats.tombstones import TombstoneFilter, read_tombstones
 from brain.ops import access
 from brain.ops.importing import incremental
 from brain.ops.reindex import embed_after_dream
@@ -16,7 +16,6 @@ from brain.progress import Progress, silent
 from brain.results import DreamResult, SetAside
 from brain.settings import Settings
 from brain.store import last_dream
-from brain.store.deletion_log import read_tombstones
 from brain.store.git import Git
 from brain.wiki import sessions, set_aside
 from brain.wiki.scoped import scoped_to

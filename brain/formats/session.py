@@ -1,5 +1,6 @@
 """The `Session` and `Turn` types, which hold all of a memory's evidence."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,6 +22,16 @@ CLIPPING = "clipping"
 INSTRUCTIONS = "agent-instructions"
 AGENT_MEMORY = "agent-memory"
 FILE_SOURCES = (NOTE, JOURNAL, CLIPPING, INSTRUCTIONS, AGENT_MEMORY)
+
+# Text that an agent stores by itself is labelled, so that it is never taken for the owner's.
+AGENT_SOURCE = "brain-agent"
+"""The `source` of a session written entirely by an agent: its `remember` call or one of its notes."""
+AGENT_NOTE = "note"
+"""The kind of session that holds an agent's note."""
+AGENT_LABEL = "AI agent:"
+
+_NOT_IN_A_NAME = re.compile(r"[^\w.@/+-]+")
+_AGENT_NAME_CHARACTERS = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +93,13 @@ class Session:
 
     def time_of(self, turn: Turn) -> datetime | None:
         return turn.time or self.started
+
+
+def clean_agent_name(name: str) -> str:
+    """Strip the characters that could close the label's brackets or start a new sentence."""
+    return _NOT_IN_A_NAME.sub(" ", name).strip()[:_AGENT_NAME_CHARACTERS].strip()
+
+
+def with_agent_label(text: str, name: str) -> str:
+    """Attribute a text to an agent. The label comes first so that it survives truncation."""
+    return f"{AGENT_LABEL} “{text}” ({name})"

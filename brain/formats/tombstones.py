@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
-from brain.formats import layout, markup
+from brain.formats import deletions, layout, markup
 from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, mask_name
 from brain.formats.phrases import MARK, Phrases, digest, words_of
@@ -205,3 +206,9 @@ class TombstoneFilter:
             turns=turns,
             branches=tuple((turn, self.branch(name)) for turn, name in session.branches),
         )
+
+
+def read_tombstones(root: Path) -> TombstoneFilter:
+    """Read the deletion log from disk, for callers that have no `Tree` or an outdated one."""
+    file = root / layout.DELETIONS
+    return TombstoneFilter(deletions.parse(file.read_bytes() if file.exists() else None))

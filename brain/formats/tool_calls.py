@@ -97,7 +97,7 @@ class Call:
         return not _REFUSAL.search(self.result.text[:200].partition("\n")[0])
 
 
-def calls_of(session: Session) -> list[Call]:
+def tool_calls_of(session: Session) -> list[Call]:
     """The live calls with their results. If the source does not pair them, calls are recognised by text."""
     calls: dict[int, Call] = {}
     for turn in session.turns:

@@ -16,11 +16,11 @@ from brain.formats.times import format_instant
 from brain.formats.tool_calls import (
     Call,
     Step,
-    calls_of,
     files_changed,
     files_read,
     parse_steps,
     strip_quotes,
+    tool_calls_of,
 )
 from brain.text.own_output import without_own_output
 from brain.text.words import clip
@@ -84,7 +84,7 @@ def work_record(session: Session) -> list[Entry]:
     """The entries in turn order. Files inside the project are relative to its root."""
     if session.kind != "conversation":
         return []
-    calls = calls_of(session)
+    calls = tool_calls_of(session)
     runs = [(call, project_steps(call.command, session.root, call.folder)) for call in calls if call.command]
     entries = [*_days(session), *_branches(session, runs), *_files(session, calls, runs)]
     for call, steps in runs:

@@ -87,7 +87,8 @@ def _check_page_size(tree: Tree, edit: Edit) -> Iterator[Finding]:
 def _is_reread_by_model(tree: Tree, claim: Claim) -> bool:
     """Whether the claim cites only sessions that were dreamt offline and that a model has now read."""
     return bool(claim.citations) and all(
-        sessions.dreamt_offline(tree.base, citation.path) and not sessions.dreamt_offline(tree, citation.path)
+        sessions.is_dreamt_offline(tree.base, citation.path)
+        and not sessions.is_dreamt_offline(tree, citation.path)
         for citation in claim.citations
     )
 

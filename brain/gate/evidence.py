@@ -58,7 +58,7 @@ def evidence_dates(tree: Tree, claim: Claim) -> list[str]:
     return [time.date().isoformat() for time in times if time]
 
 
-def proof_of(tree: Tree, claim: Claim) -> Evidence:
+def proof_evidence(tree: Tree, claim: Claim) -> Evidence:
     """Build evidence for a conditional claim: a synthetic turn with its atom and its proof's claims."""
     world, lines = World(tree), [claim.when or ""]
     with contextlib.suppress(RuleError):
@@ -107,7 +107,7 @@ def _all_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     evidence = supporting_evidence(tree, claim)
     if claim.when and not (claim.citations or claim.by_hand):
         statement = replace(statement_of(tree, claim, path), kind="inference")
-        return ground(statement, [proof_of(tree, claim), *evidence], _names_in(tree))
+        return ground(statement, [proof_evidence(tree, claim), *evidence], _names_in(tree))
     if not evidence:
         return [
             Fault(

@@ -149,9 +149,9 @@ def _describe_queued(
     captures = [capture for capture in reversed(capture_queue.list_due(root)) if is_here(capture.folder)]
     if not captures:
         return
+    from brain.formats.tombstones import read_tombstones
     from brain.hooks.log_preview import preview_log
     from brain.ops.projects import project_tombstones
-    from brain.store.deletion_log import read_tombstones
 
     try:
         tombstones = read_tombstones(root)

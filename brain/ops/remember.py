@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 from brain.errors import BrainError, UsageError
-from brain.formats import attribution, layout, markup
+from brain.formats import layout, markup
 from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.scope import Audience, Origin
-from brain.formats.session import Session, Turn
+from brain.formats.session import AGENT_LABEL, AGENT_SOURCE, Session, Turn, with_agent_label
 from brain.formats.times import format_instant, start_of
 from brain.gate.edits import WritePolicy
 from brain.ops import arguments
@@ -202,7 +202,7 @@ def _new_claim(text: str, agent: str | None, request: _Request) -> Claim:
     if any(redact(atom) != atom for atom in (*request.facts, request.when or "") if not find_secrets(atom)):
         raise UsageError("A fact holds private text, or matches one of your redact.patterns. Leave that out.")
     return Claim(
-        text=markup.escape(attribution.with_agent_label(text, agent) if agent else text),
+        text=markup.escape(with_agent_label(text, agent) if agent else text),
         facts=tuple(dict.fromkeys(str(arguments.fact(fact)) for fact in request.facts)),
         when=str(arguments.fact(request.when)) if request.when else None,
         since=request.since or None,
@@ -226,14 +226,14 @@ def _new_session(
     while sessions.by_id(tree, identifier):
         identifier = f"remember-{now:%Y%m%d}-{layout.short_hash(identifier)}"
     if agent:
-        turn, title = Turn(1, "agent", record, agent, now), clip(f"{attribution.LABEL} {text}", 60)
-        return Session(identifier, (turn,), "remember", attribution.SOURCE, title, now)
+        turn, title = Turn(1, "agent", record, agent, now), clip(f"{AGENT_LABEL} {text}", 60)
+        return Session(identifier, (turn,), "remember", AGENT_SOURCE, title, now)
     return Session(identifier, (Turn(1, "user", record, time=now),), "remember", "brain", clip(text, 60), now)
 
 
 def _page_of(tree: Tree, subject: str) -> Document:
     """The subject's page, which is created if there is none."""
-    paths = pages.writable_for(tree, subject)
+    paths = pages.writable_for_subject(tree, subject)
     if not paths and pages.is_owner_alias(subject):
         subject = tree.policy.owner or pages.UNNAMED_OWNER
         paths = [path] if (path := pages.of_owner(tree.whole)) else []

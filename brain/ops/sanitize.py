@@ -6,9 +6,9 @@ from datetime import datetime
 from functools import lru_cache
 
 from brain.errors import UsageError
-from brain.formats import attribution, layout
+from brain.formats import layout
 from brain.formats.phrases import CLIP, MARK, Phrases
-from brain.formats.session import NO_BRANCH
+from brain.formats.session import NO_BRANCH, clean_agent_name
 from brain.formats.source import Message, SourceSession
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
@@ -31,8 +31,8 @@ def safe_label(text: str | None) -> str | None:
 
 
 def safe_agent_name(text: str) -> str:
-    name = safe_label(attribution.safe_agent_name(safe_label(text) or ""))
-    if not name or name != attribution.safe_agent_name(name):
+    name = safe_label(clean_agent_name(safe_label(text) or ""))
+    if not name or name != clean_agent_name(name):
         raise UsageError(f"An agent needs a name of letters or digits, such as claude-code, not {text!r}.")
     return name
 

@@ -97,7 +97,7 @@ def _is_forgotten(root: Path, transcript: Path) -> bool:
     # Most deletion logs name no session: avoid loading the parser for those.
     with contextlib.suppress(OSError, ValueError):
         if b"session=" in (root / DELETIONS).read_bytes():
-            from brain.store.deletion_log import read_tombstones
+            from brain.formats.tombstones import read_tombstones
 
             return is_tombstoned(read_tombstones(root), transcript)
     return False

@@ -10,7 +10,8 @@ from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 
-from brain.formats import layout, markup
+from brain.errors import FormatError
+from brain.formats import deletions, layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Citation, Claim
 from brain.formats.document import HISTORY, RELATED, Document
@@ -175,7 +176,7 @@ class LayerWriter:
 
     def deletions(self, data: bytes) -> None:
         self._clear(layout.DELETIONS, ["deleted_turns"])
-        self._insert("deleted_turns", list(previews.deleted_turn_rows(data)))
+        self._insert("deleted_turns", list(_deleted_turn_rows(data)))
 
     def document(
         self, document: Document, last_good: Iterable[Claim], old_quotes: Mapping[str, bool]
@@ -299,3 +300,15 @@ class _ValueCache(dict[int | str, Value]):
 def load_arguments(dumped: Iterable[str], symbol: Callable[[str], Symbol]) -> list[tuple[Value, ...]]:
     load = _ValueCache(symbol).__getitem__
     return [tuple(map(load, args)) for args in json.loads(f"[{','.join(dumped)}]")]
+
+
+def _deleted_turn_rows(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
+    """Rows of the `deleted_turns` table: the log's path, session id, whether the whole session, and turn.
+
+    A damaged log gives the session `*`, which hides every session.
+    """
+    try:
+        entries = {(entry.session, entry.turn) for entry in deletions.parse(data) if entry.session}
+    except FormatError:
+        entries = {("*", None)}
+    return ((layout.DELETIONS, session, turn is None, turn) for session, turn in entries)

@@ -90,7 +90,7 @@ class GuessFinder:
 
         Returns None for a `remember` session, whose claim may have any wording.
         """
-        from brain.statements.typed import typed_statements
+        from brain.formats.statements import typed_statements
 
         if transcript not in self._statement_cache:
             session = self._session_in(transcript, self._read(transcript))

@@ -10,10 +10,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from brain.formats import attribution, layout, markup
+from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name_key
-from brain.formats.session import DOCUMENT, INSTRUCTIONS
+from brain.formats.session import AGENT_SOURCE, DOCUMENT, INSTRUCTIONS
 from brain.store.catalog_tables import load_claim
 from brain.store.scope_filter import FILE, POINTER, PREFERENCE
 from brain.text.words import words
@@ -33,7 +33,7 @@ class _Source(NamedTuple):
 
     @property
     def is_owners_request(self) -> bool:
-        return self.kind == "remember" and self.source != attribution.SOURCE
+        return self.kind == "remember" and self.source != AGENT_SOURCE
 
     @property
     def is_instruction_file(self) -> bool:
@@ -224,8 +224,8 @@ def _is_way_of_working(claim: Claim, sources: list[_Source]) -> bool:
 
 def _is_instruction(text: str) -> bool:
     # Imported late: compiling the grammar takes a sixth of a cold `brain context`.
-    from brain.statements.grammar import parse_statements
-    from brain.statements.typed import sentences
+    from brain.formats.statements import sentences
+    from brain.text.statement_grammar import parse_statements
 
     return all(
         any(

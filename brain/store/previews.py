@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from brain.errors import FormatError
-from brain.formats import deletions, layout, markup
+from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.scope import SHARED_NOTES
@@ -72,18 +72,6 @@ def session_previews(path: str, session: Session) -> Iterator[Row]:
     for role, turns in (("user", live), ("assistant", live[::-1])):
         if turn := next((turn for turn in turns if turn.role == role), None):
             yield path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS), None, ""
-
-
-def deleted_turn_rows(data: bytes) -> Iterator[tuple[str, str, bool, int | None]]:
-    """Rows of the `deleted_turns` table: the log's path, session id, whether the whole session, and turn.
-
-    A damaged log gives the session `*`, which hides every session.
-    """
-    try:
-        entries = {(entry.session, entry.turn) for entry in deletions.parse(data) if entry.session}
-    except FormatError:
-        entries = {("*", None)}
-    return ((layout.DELETIONS, session, turn is None, turn) for session, turn in entries)
 
 
 def _role(claim: Claim, section: str | None, path: str) -> str:

@@ -124,7 +124,7 @@ class Transaction:
         _reject_conflict_markers(git, paths)
         worktree.stage_paths(git, paths)
         parent = git.text("rev-parse", "HEAD")
-        tree = worktree.tree_with(git, parent, paths)
+        tree = worktree.write_tree(git, parent, paths)
         # If Git's index was lost, every file looked edited. Keep only the real changes.
         paths = [delta.path for delta in history.deltas(git, parent, tree)]
         if not paths:

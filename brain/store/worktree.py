@@ -69,7 +69,7 @@ def _rebuild_index(git: Git) -> None:
         fresh.replace(git.directory / "index")
 
 
-def tree_with(git: Git, parent: str, paths: Iterable[str]) -> str:
+def write_tree(git: Git, parent: str, paths: Iterable[str]) -> str:
     """Write a tree that is `parent` plus these paths from disk, ignoring anything else that is staged."""
     with tempfile.TemporaryDirectory(dir=git.directory) as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}

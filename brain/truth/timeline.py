@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from brain.formats import attribution
+from brain.formats.session import AGENT_SOURCE
 from brain.formats.times import start_of
 from brain.logic.syntax import Signature
 from brain.logic.terms import Value
@@ -86,7 +86,7 @@ def _agent_claims(tree: Tree, among: set[str]) -> set[str]:
     if not among:
         return set()
     query = "SELECT path FROM {db}.sessions WHERE {seen} AND source = ?"
-    agent_sessions = {path for (path,) in tree.rows(query, attribution.SOURCE)}
+    agent_sessions = {path for (path,) in tree.rows(query, AGENT_SOURCE)}
     query = "SELECT id FROM {db}.cites WHERE {seen} AND transcript IN (SELECT value FROM json_each(?))"
     citing = among.intersection(row[0] for row in tree.rows(query, json.dumps(sorted(agent_sessions))))
     candidates = filter(None, (claims.get(tree, claim_id) for claim_id in citing))

@@ -114,7 +114,7 @@ def for_subject(tree: Tree, subject: str) -> list[str]:
     ]
 
 
-def writable_for(tree: Tree, subject: str) -> list[str]:
+def writable_for_subject(tree: Tree, subject: str) -> list[str]:
     """Like `for_subject`, but fall back to a page that is out of scope.
 
     That must be the owner's page, or a page with exactly this title that belongs to no project.

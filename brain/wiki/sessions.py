@@ -75,14 +75,14 @@ def _ids_with_prefix(tree: Tree, prefix: str) -> list[str]:
     return [session_id for (session_id,) in tree.rows(query, prefix, prefix + "\U0010ffff")]
 
 
-def dreamt_offline(tree: Tree, transcript: str) -> bool:
+def is_dreamt_offline(tree: Tree, transcript: str) -> bool:
     """Whether only the offline engine has read this session, so that a model could extract more."""
     query = "SELECT 1 FROM {db}.documents WHERE {seen} AND path = ? AND engine = 'offline'"
     info = by_path(tree, transcript) if tree.rows(query, layout.summary_of(transcript)) else None
     return info is not None and info.kind != "remember"
 
 
-def unread(tree: Tree) -> list[SessionInfo]:
+def unread_by_model(tree: Tree) -> list[SessionInfo]:
     """Return the sessions that are `waiting` or `dreamt_offline`, oldest first."""
     rows = tree.rows("SELECT path FROM {db}.documents WHERE {seen} AND engine = 'offline'")
     offline = {layout.transcript_of(path) for (path,) in rows if layout.is_summary(path)}

@@ -26,7 +26,7 @@ def load(tree: Tree) -> list[SetAside]:
     except (OSError, ValueError, TypeError):
         return []
     waiting = {info.id for info in sessions.waiting(tree)} if entries else set()
-    unread = {info.id for info in sessions.unread(tree)} if entries else set()
+    unread = {info.id for info in sessions.unread_by_model(tree)} if entries else set()
     return [entry for entry in entries if entry.session in (waiting if entry.engine == "offline" else unread)]
 
 

@@ -119,7 +119,7 @@ class StageEditor:
         paths = [
             path for path in named if self.visible.shows(path) or not pages.by_path(self.tree.base, path)
         ]
-        paths = paths or pages.writable_for(self.visible, name)
+        paths = paths or pages.writable_for_subject(self.visible, name)
         if not paths and pages.is_owner_alias(name) and (path := pages.of_owner(self.tree)):
             return [path]
         return paths

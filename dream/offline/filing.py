@@ -8,15 +8,15 @@ from datetime import date
 from brain.formats.claim import Citation, Claim
 from brain.formats.layout import project_short_name
 from brain.formats.session import Session, Turn
+from brain.formats.statements import sentences, typed_statements
 from brain.formats.times import format_instant
 from brain.gate import evidence
 from brain.logic.lexer import is_symbol
 from brain.logic.terms import Fact, Symbol, Value
-from brain.statements.grammar import REGIONS, Assertion, Statement, parse_statements, place_key
-from brain.statements.typed import sentences, typed_statements
 from brain.store.legacy_guesses import quotes_overlap
 from brain.text.dates import find_dates
 from brain.text.dates.periods import Period, period_of
+from brain.text.statement_grammar import REGIONS, Assertion, Statement, parse_statements, place_key
 from brain.text.words import stems, words
 from brain.truth.entities import OWNER, symbol_of
 from brain.wiki import claims, pages

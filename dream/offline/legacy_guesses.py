@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
+from brain.formats.statements import typed_statements
 from brain.gate.edits import Edit, WritePolicy
 from brain.progress import Progress, track
 from brain.results import DreamResult
-from brain.statements.typed import typed_statements
 from brain.store.history import Message
 from brain.store.legacy_guesses import GUESSED_NOTE, SPLIT_NOTE, quotes_overlap
 from brain.text.words import counted

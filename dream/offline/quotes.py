@@ -77,7 +77,8 @@ def _escape_quote(quote: str) -> str:
 def is_offline_quote(tree: Tree, claim: Claim) -> bool:
     """Whether the claim is an offline quote from a session that no model had read at the last commit."""
     if not (
-        sort_of(claim) and any(sessions.dreamt_offline(tree.base, source.path) for source in claim.citations)
+        sort_of(claim)
+        and any(sessions.is_dreamt_offline(tree.base, source.path) for source in claim.citations)
     ):
         return False
     cited = (sessions.by_path(tree, citation.path) for citation in claim.citations)
@@ -89,7 +90,7 @@ def take_quotes_off_pages(tree: Tree, transcripts: Iterable[str]) -> None:
 
     The quotes stay in their notes, so nothing is lost if the model skipped one.
     """
-    read = (path for path in transcripts if not sessions.dreamt_offline(tree, path))
+    read = (path for path in transcripts if not sessions.is_dreamt_offline(tree, path))
     quotes = {stored.id: stored for path in read for stored in claims.citing(tree, path)}
     take_off_pages(tree, (stored for stored in quotes.values() if is_offline_quote(tree, stored.claim)))
 

@@ -8,7 +8,7 @@ from datetime import date
 from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.times import start_of
-from brain.statements.grammar import Assertion, Statement, parse_statements
+from brain.text.statement_grammar import Assertion, Statement, parse_statements
 from brain.truth.timeline import ONCE_TRUE
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim

@@ -92,7 +92,7 @@ def case_of(tree: Tree, stored: StoredClaim) -> Case:
         "no longer holds": bool(claim.closed),
         "replaces": _replaced_by(tree, stored.id),
     }
-    proof = [evidence.proof_of(tree, claim)] if claim.when and not claim.citations else []
+    proof = [evidence.proof_evidence(tree, claim)] if claim.when and not claim.citations else []
     turns: dict[tuple[str, int], list[Evidence]] = {}
     for item in (*proof, *sorted(evidence.supporting_evidence(tree, claim), key=_chronological_key)):
         turns.setdefault((item.session.id, item.turn), []).append(item)

@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from brain.errors import UsageError
-from brain.formats import attribution, layout
+from brain.formats import layout
 from brain.formats.scope import Audience
-from brain.formats.session import Session, Turn
+from brain.formats.session import AGENT_NOTE, AGENT_SOURCE, Session, Turn
 from brain.formats.transcript import Transcript
 from brain.gate.edits import WritePolicy
 from brain.ops.sanitize import safe_text
@@ -60,7 +60,7 @@ class Notebook:
 
     def _stored(self) -> Iterator[tuple[str, _Note]]:
         query = "SELECT moment, path, title FROM {db}.sessions WHERE {seen} AND kind = ? AND source = ?"
-        rows = self._visible.rows(query, attribution.NOTE, attribution.SOURCE)
+        rows = self._visible.rows(query, AGENT_NOTE, AGENT_SOURCE)
         for _, transcript in sorted((moment or 0, path) for moment, path, title in rows if title != _DELETED):
             session = self._tree.session(transcript)
             if not session or not session.turns or not session.turns[-1].live:
@@ -129,8 +129,8 @@ class Notebook:
             session = Session(
                 self._new_id(),
                 tuple(turns),
-                attribution.NOTE,
-                attribution.SOURCE,
+                AGENT_NOTE,
+                AGENT_SOURCE,
                 title,
                 self._now,
                 self._project,

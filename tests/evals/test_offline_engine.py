@@ -6,7 +6,7 @@ import pytest
 
 from brain.errors import BrainError
 from brain.formats.session import Session, Turn
-from brain.statements.typed import typed_statements
+from brain.formats.statements import typed_statements
 from evals.datasets import memora
 from evals.quality import offline_engine
 from evals.quality.offline_engine import ClosingRow, measure_closing

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brain.formats.session import DOCUMENT, INSTRUCTIONS, Session, Turn
-from brain.statements.typed import typed_statements
+from brain.formats.statements import typed_statements
 
 
 def kept(*messages, **more):

@@ -7,8 +7,9 @@ from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault, Statement
 from brain.gate.grounding.names import supports_phrase
 from brain.gate.grounding.parsing import Clause, ParsedText, Word, has_root, parse_text, shared_roots
-from brain.gate.grounding.people import People, party_label, topic_words, total_weight
+from brain.gate.grounding.people import People, party_label
 from brain.gate.grounding.quotes import Quotation
+from brain.gate.grounding.relevance import topic_words, total_weight
 from brain.gate.grounding.sources import ASSISTANT, OWNER, EvidenceSet, Source, roots_of
 from brain.gate.grounding.vocabulary import PERSONAL_PRONOUNS, roots
 from brain.text.english import is_past

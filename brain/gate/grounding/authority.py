@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from brain.formats import attribution
+from brain.formats.session import AGENT_NOTE
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.attribution import sentence_subject
 from brain.gate.grounding.injection import (
@@ -20,8 +20,9 @@ from brain.gate.grounding.injection import (
 from brain.gate.grounding.inputs import Fault, Statement
 from brain.gate.grounding.names import identifiers
 from brain.gate.grounding.parsing import ParsedText, Word, parse_text, shared_roots
-from brain.gate.grounding.people import Mention, People, topic_words, total_weight
+from brain.gate.grounding.people import Mention, People
 from brain.gate.grounding.quotes import Quotation
+from brain.gate.grounding.relevance import topic_words, total_weight
 from brain.gate.grounding.sources import ASSISTANT, OWNER, EvidenceSet, Source, plain, roots_of
 from brain.gate.grounding.vocabulary import roots
 from brain.text.english import is_past, root, word_set
@@ -343,10 +344,10 @@ def _injection_fault(text: str, heuristic: bool) -> Fault:
     )
 
 
-def check_agents_word(statement: Statement, evidence: EvidenceSet, people: People) -> Iterator[Fault]:
+def check_agent_attribution(statement: Statement, evidence: EvidenceSet, people: People) -> Iterator[Fault]:
     """A claim that cites only an agent's notes must say so, and cannot be the owner's preference."""
     if not all(
-        source.turn.role == "agent" and source.session.kind in ("remember", attribution.NOTE)
+        source.turn.role == "agent" and source.session.kind in ("remember", AGENT_NOTE)
         for source in evidence.cited
     ):
         return

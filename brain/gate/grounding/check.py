@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from brain.gate.grounding.attribution import check_quoted_speaker, check_speaker
-from brain.gate.grounding.authority import check_agents_word, check_authority, check_quoted_authority
+from brain.gate.grounding.authority import check_agent_attribution, check_authority, check_quoted_authority
 from brain.gate.grounding.dates import check_dates, check_validity, turn_dates
 from brain.gate.grounding.facts import check_facts
-from brain.gate.grounding.inputs import GUESSES, Evidence, Fault, Names, Statement
+from brain.gate.grounding.inputs import GUESS_KINDS, Evidence, Fault, Names, Statement
 from brain.gate.grounding.names import check_names, supports_name
 from brain.gate.grounding.negation import check_negation
 from brain.gate.grounding.numbers import check_numbers
@@ -18,11 +18,11 @@ from brain.gate.grounding.quotes import (
     check_code,
     check_cut_negation,
     check_quotes,
+    frame_assertions,
     is_remembered,
     parse_quotation,
-    stated_in_frame,
 )
-from brain.gate.grounding.relevance import check_relevance, unrelated
+from brain.gate.grounding.relevance import check_relevance, unrelated_fault
 from brain.gate.grounding.sources import EvidenceSet, plain
 from brain.text.words import clip, words
 
@@ -54,7 +54,7 @@ def _faults(statement: Statement, citations: Sequence[Evidence], names: Names) -
             yield from _check_quotation(quoted, statement, evidence, people)
         else:
             yield from _check_paraphrase(statement, evidence, people)
-    yield from check_agents_word(statement, evidence, people)
+    yield from check_agent_attribution(statement, evidence, people)
     yield from check_facts(statement, evidence, people)
     yield from check_validity(statement, evidence)
     yield from check_code(statement.code, evidence)
@@ -88,7 +88,7 @@ def _check_frame(
             heuristic=True,
         )
     has_figures = any(word.folded[0].isdigit() for word in frame.words)
-    if not has_figures and not stated_in_frame(frame.text, evidence, people):
+    if not has_figures and not frame_assertions(frame.text, evidence, people):
         return
     yield from check_names(frame, evidence, people)
     yield from check_numbers(frame, evidence, people)
@@ -106,22 +106,22 @@ def _check_frame(
         for word in stated
         if word.content and not has_root(word.root, evidence.roots) and not supports_name(word.text, evidence)
     ]
-    if missing and statement.kind not in GUESSES:
-        yield unrelated(missing)
+    if missing and statement.kind not in GUESS_KINDS:
+        yield unrelated_fault(missing)
     elif any(word.content and word.text.islower() for word in stated):
         yield from check_negation(frame, evidence, people)
         yield from check_authority(frame, statement, evidence, people)
 
 
 def _asserted_words(frame: str, evidence: EvidenceSet, people: People) -> list[Word]:
-    stated = stated_in_frame(frame, evidence, people)
+    stated = frame_assertions(frame, evidence, people)
     dates = parse_text(frame).dates if stated else []
     return [word for word in stated if not any(date.start <= word.start < date.end for date in dates)]
 
 
 def _check_paraphrase(statement: Statement, evidence: EvidenceSet, people: People) -> Iterator[Fault]:
     claim = parse_text(_without_pointer(plain(statement.text), evidence))
-    guess = statement.kind in GUESSES
+    guess = statement.kind in GUESS_KINDS
     quotes = [match for match in QUOTED.finditer(claim.text) if len(words(match[0])) >= _MIN_QUOTE_WORDS]
     own_words = claim.text
     for match in quotes:

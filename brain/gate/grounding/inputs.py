@@ -7,7 +7,7 @@ from brain.errors import Finding
 from brain.formats.session import Session
 from brain.logic.terms import Fact
 
-GUESSES = ("hypothesis", "inference")
+GUESS_KINDS = ("hypothesis", "inference")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
-from brain.gate.grounding.inputs import GUESSES, Fault
+from brain.gate.grounding.inputs import GUESS_KINDS, Fault
 from brain.gate.grounding.parsing import ParsedText, Word, has_root
 from brain.gate.grounding.people import People
 from brain.gate.grounding.sources import EvidenceSet
@@ -145,7 +145,7 @@ def _is_leading_name(sentence: Sequence[Word], index: int, claim: ParsedText, ev
     word, rest = sentence[index], sentence[index + 1 :]
     if _NEVER_A_NAME.search(word.folded) or word.root in roots(vocabulary.LABELS):
         return False
-    if word.folded in (*vocabulary.COMMANDS, *vocabulary.WISHES, *GUESSES):
+    if word.folded in (*vocabulary.COMMANDS, *vocabulary.WISHES, *GUESS_KINDS):
         return False
     if word.possessive or not rest or claim.text[word.end] == ")":
         return True

@@ -20,7 +20,8 @@ from brain.gate.grounding.parsing import (
     parse_text,
     shared_roots,
 )
-from brain.gate.grounding.people import People, weight
+from brain.gate.grounding.people import People
+from brain.gate.grounding.relevance import weight
 from brain.gate.grounding.sources import EvidenceSet, Source
 from brain.gate.grounding.vocabulary import roots
 from brain.text.english import is_past, word_set

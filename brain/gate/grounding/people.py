@@ -1,21 +1,18 @@
-"""Identifies the parties to a conversation in text, and the topic words that remain without them."""
+"""Identifies the parties to a conversation (the owner, the assistant, other speakers) in text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from brain.gate.grounding import vocabulary
 from brain.gate.grounding.parsing import Word, parse_text
 from brain.gate.grounding.sources import ASSISTANT, OWNER, EvidenceSet, Source
-from brain.gate.grounding.vocabulary import WISHES, roots
+from brain.gate.grounding.vocabulary import WISHES
 from brain.text.english import FUNCTION_WORDS
 from brain.text.words import fold, words
 
 _ROLE_NOUNS = {"owner": OWNER, "user": OWNER, "assistant": ASSISTANT, "agent": ASSISTANT}
 # After these words, "the user" means any user of a program: "when the user stashes".
 _BEFORE_GENERIC_USER = FUNCTION_WORDS - {"and", "but", "so", "as", "because"}
-
-GENERAL_WEIGHT = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,18 +173,3 @@ def _may_follow_a_person(word: Word) -> bool:
 
 def _spelling(name: str) -> tuple[str, ...]:
     return tuple(word.folded for word in parse_text(name).words)
-
-
-def weight(word_root: str) -> float:
-    """Return how much a shared word counts as evidence. Generic and reporting words count less."""
-    general = word_root in roots(vocabulary.GENERAL) or word_root in roots(vocabulary.REPORTING)
-    return GENERAL_WEIGHT if general else 1.0
-
-
-def total_weight(word_roots: Iterable[str]) -> float:
-    return sum(map(weight, word_roots))
-
-
-def topic_words(phrase: Sequence[Word], people: People) -> dict[str, str]:
-    """Map the root of each content word to its spelling, leaving out the names of parties."""
-    return {word.root: word.text for word in people.without_parties(phrase) if word.content}

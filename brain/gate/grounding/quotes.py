@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from brain.formats import attribution
+from brain.formats.session import with_agent_label
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Evidence, Fault, Statement
 from brain.gate.grounding.parsing import Word, parse_text
@@ -64,8 +64,7 @@ def is_remembered(statement: Statement, evidence: EvidenceSet) -> bool:
             candidates = [text[:end] for end in ends]
             if source.turn.role == "agent":
                 candidates = [
-                    attribution.with_agent_label(candidate, source.turn.speaker or "")
-                    for candidate in candidates
+                    with_agent_label(candidate, source.turn.speaker or "") for candidate in candidates
                 ]
             if plain(statement.text) in map(plain, candidates):
                 return True
@@ -166,7 +165,7 @@ def _inside_word(text: str, index: int) -> bool:
     return len(pair) == 2 and pair.isalnum() and max(pair) < "\u0e00"
 
 
-def stated_in_frame(frame: str, evidence: EvidenceSet, people: People) -> list[Word]:
+def frame_assertions(frame: str, evidence: EvidenceSet, people: People) -> list[Word]:
     """Return the words of a frame that assert something: not a label, party, project name or number."""
     return [
         word

@@ -1,17 +1,18 @@
-"""Checks that a statement is about the same topic as its evidence."""
+"""Finds and weighs a statement's topic words, and checks that its evidence is about the same topic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from brain.gate.grounding import vocabulary
 from brain.gate.grounding.inputs import Fault
-from brain.gate.grounding.parsing import ParsedText, has_root
-from brain.gate.grounding.people import GENERAL_WEIGHT, People, topic_words, total_weight
+from brain.gate.grounding.parsing import ParsedText, Word, has_root
+from brain.gate.grounding.people import People
 from brain.gate.grounding.sources import EvidenceSet
 from brain.gate.grounding.vocabulary import roots
 from brain.text.english import root
 from brain.text.words import clip
 
+_GENERAL_WEIGHT = 0.3
 _EARLIER_TURN_WEIGHT = 0.8
 _MIN_SHARE = 0.24
 _MIN_SHARE_FOR_GUESS = 0.05
@@ -42,7 +43,7 @@ def check_relevance(claim: ParsedText, evidence: EvidenceSet, people: People, gu
     }
     for topic in filter(None, topics):
         if not _is_supported(topic, cited_roots, evidence, _MIN_SHARE_FOR_GUESS if guess else _MIN_SHARE):
-            yield unrelated(
+            yield unrelated_fault(
                 [text for word_root, text in topic.items() if not has_root(word_root, evidence.cited_roots)]
             )
 
@@ -62,7 +63,7 @@ def _is_supported(
         for key in topic
         if key in roots(vocabulary.REPORTING) and key not in matched and not has_root(key, evidence.roots)
     )
-    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(total_weight(topic) - framing, GENERAL_WEIGHT)
+    share = (cited + _EARLIER_TURN_WEIGHT * earlier) / max(total_weight(topic) - framing, _GENERAL_WEIGHT)
     return cited > 0 and share >= min_share
 
 
@@ -77,10 +78,25 @@ def _cited_and_implied_roots(evidence: EvidenceSet) -> set[str]:
     return cited_roots
 
 
-def unrelated(missing: Sequence[str]) -> Fault:
+def unrelated_fault(missing: Sequence[str]) -> Fault:
     return Fault(
         "unrelated",
         f"The cited turns do not speak of: {clip(', '.join(missing), 120) or 'anything in the claim'}.",
         "Cite the turns that say this, or keep to their words and their language.",
         heuristic=True,
     )
+
+
+def weight(word_root: str) -> float:
+    """Return how much a shared word counts as evidence. Generic and reporting words count less."""
+    general = word_root in roots(vocabulary.GENERAL) or word_root in roots(vocabulary.REPORTING)
+    return _GENERAL_WEIGHT if general else 1.0
+
+
+def total_weight(word_roots: Iterable[str]) -> float:
+    return sum(map(weight, word_roots))
+
+
+def topic_words(phrase: Sequence[Word], people: People) -> dict[str, str]:
+    """Map the root of each content word to its spelling, leaving out the names of parties."""
+    return {word.root: word.text for word in people.without_parties(phrase) if word.content}

@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import date
 from itertools import islice
 
-from brain.formats import attribution, layout
+from brain.formats import layout
+from brain.formats.session import AGENT_NOTE
 from brain.hits import Hit
 from brain.ops.context import date_notes, relevance
 from brain.ops.context.aggregates import Aggregator
@@ -258,7 +259,7 @@ class _TurnPacker:
         if visible.key in self.shown or visible.session.kind == "remember":
             return
         # In an agent's note, events serve only to order the other turns.
-        if visible.session.kind == attribution.NOTE and visible.turn.role == "event":
+        if visible.session.kind == AGENT_NOTE and visible.turn.role == "event":
             return
         is_reply = bool(visible.session.project) and visible.turn.role != "user"
         if is_reply and self._replies_room <= 0:

@@ -1,4 +1,6 @@
-"""Select the statements in a session that the user typed themselves and meant.
+"""Select the statements in a session that the user typed themselves and meant, without a model.
+
+The offline engine stores them, and the catalog uses them to recognise the first release's guesses.
 
 The test is structural. People type short turns; they paste long ones, and set off other people's words with a
 line break, a colon or quotation marks. Text that the assistant repeats in the first person was a draft.
@@ -9,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from brain.formats.session import DOCUMENT, INSTRUCTIONS, JOURNAL, Session, Turn
-from brain.statements.grammar import Statement, parse_statements
 from brain.text.english import content_roots
 from brain.text.own_output import without_own_output
+from brain.text.statement_grammar import Statement, parse_statements
 from brain.text.words import fold_space, words
 
 _LONGEST_TYPED = 500
