@@ -1,7 +1,7 @@
 """Long-term memory for AI agents, as a Git-versioned Markdown wiki.
 
-The names in `__all__` are its public Python interface. Its modules are private, but for the few names of
-`brain.logic` that docs/api.md gives.
+The names in `__all__` are its public Python interface. Its modules are private, except for the few names
+of `brain.logic` that the manual lists.
 """
 
 from importlib import import_module
@@ -71,6 +71,6 @@ def __getattr__(name: str) -> object:
     """Loads a name when it is first used, so that the command line starts quickly."""
     if name in __all__:
         for module in ("errors", "memory", "results"):
-            if found := getattr(import_module(f"brain.{module}"), name, None):
-                return found
+            if value := getattr(import_module(f"brain.{module}"), name, None):
+                return value
     raise AttributeError(f"module 'brain' has no attribute {name!r}")

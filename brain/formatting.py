@@ -45,14 +45,14 @@ def session_lines(record: SessionRecord) -> Iterator[str]:
         (record.commits, "commit", "commits"),
         (record.pull_requests, "pull request", "pull requests"),
     )
-    about = (
+    details = (
         None if record.kind == "conversation" else record.kind,
         record.project and project_short_name(record.project),
         ", ".join(record.branches),
         *(counted(len(items), singular, plural) for items, singular, plural in counts if items),
     )
     days = first if first == last else f"{first} to {last}"
-    yield clip(f"{record.id} · {' · '.join(filter(None, (days, *about)))}", 400)
+    yield clip(f"{record.id} · {' · '.join(filter(None, (days, *details)))}", 400)
     if title := record.title or record.asked:
         yield f"    {clip(title, 160)}"
 

@@ -29,11 +29,13 @@ class Setting(NamedTuple):
 
 
 SETTINGS: Mapping[str, Setting] = {
-    "memory": Setting("", "The memory to use when no other is named or near. The first `init` sets it."),
+    "memory": Setting(
+        "", "The memory to use when none is named and you are not in one. The first `init` sets it."
+    ),
     "trusted": Setting([], "Memories that are used when you work inside them. `init` adds to it."),
     "import.tool_chars": Setting(2000, "Characters kept of each tool call and result; 0 keeps all."),
-    "import.exclude_paths": Setting([], "Files and folders that no import reads. `*` stands for any text."),
-    "import.exclude_projects": Setting([], "Projects whose sessions no import takes."),
+    "import.exclude_paths": Setting([], "Files and folders that are never imported. `*` matches any text."),
+    "import.exclude_projects": Setting([], "Projects whose sessions are never imported."),
     PATTERNS: Setting([], "Regular expressions whose matches are redacted, as secrets are."),
     "search.model": Setting("Xenova/all-MiniLM-L6-v2", "The embedding model: a hub name, a folder, or off."),
     "search.dream_passages": Setting(3000, "The most passages that one Dream embeds."),
@@ -48,15 +50,15 @@ SETTINGS: Mapping[str, Setting] = {
     "model.max_output": Setting(
         0, "The most tokens of one reply, thinking included. 0 fits it to the model."
     ),
-    "model.input_price": Setting(0.0, "US dollars a million input tokens, in place of the list price."),
-    "model.output_price": Setting(0.0, "US dollars a million output tokens, in place of the list price."),
+    "model.input_price": Setting(0.0, "US dollars per million input tokens, instead of the list price."),
+    "model.output_price": Setting(0.0, "US dollars per million output tokens, instead of the list price."),
     "model.base_url": Setting(
         "", "The server. Else $ANTHROPIC_BASE_URL or $OPENAI_BASE_URL, else the vendor's."
     ),
     "model.key_variable": Setting("", "The variable that holds the key, if not the vendor's usual one."),
     "model.key_command": Setting([], "A command that prints the key, for runs without your environment."),
     "command.preset": Setting("", "For the command engine: the coding agent to run, such as claude-code."),
-    "command.run": Setting([], "Your own agent's command, in place of a preset."),
+    "command.run": Setting([], "Your own agent's command, instead of a preset."),
     "command.review": Setting([], "The command that reviews."),
     "budget.run_tokens": Setting(2_000_000, "Tokens that one run may spend, cached ones included."),
     "budget.run_steps": Setting(400, "Requests that one run may make."),

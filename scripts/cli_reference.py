@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import brain
-from brain.cli import manual
+from brain.cli import help_text
 from brain.cli.program import root_context
 from brain.operations import offered_by
 from brain.settings import SETTINGS
@@ -45,11 +45,11 @@ def _escaped(text: str) -> str:
 
 
 def _section(ctx: object, path: str) -> Iterator[str]:
-    entry = manual.entry(ctx)
+    entry = help_text.entry(ctx)
     yield from (f"{'###' if path.count(' ') > 1 else '##'} {path}", "", f"`{entry.usage}`", "")
     for paragraph in entry.paragraphs:
         yield from (_escaped(paragraph), "")
-    below = manual.subcommands(ctx)
+    below = help_text.subcommands(ctx)
     for title, rows in entry.sections.items():
         yield from (f"| {title} | |", "|---|---|")
         for name, about in rows:
@@ -160,7 +160,7 @@ def _routes() -> Iterator[str]:
 
 
 def reference() -> str:
-    commands = (line for ctx in manual.walk(root_context()) for line in _section(ctx, ctx.command_path))
+    commands = (line for ctx in help_text.walk(root_context()) for line in _section(ctx, ctx.command_path))
     return "\n".join((_OPENING, *commands, *_settings(), *_methods(), *_results(), *_tools(), *_routes()))
 
 

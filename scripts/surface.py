@@ -16,7 +16,7 @@ from typing import Any
 from mcp import Client
 
 import brain
-from brain.cli import manual
+from brain.cli import help_text
 from brain.cli.program import root_context
 from brain.logic import demand, parser
 from brain.logic.engine import Engine
@@ -68,7 +68,7 @@ def _python() -> _Entries:
 
 
 def _commands() -> _Entries:
-    for ctx in manual.walk(root_context()):
+    for ctx in help_text.walk(root_context()):
         arguments = [parameter for parameter in ctx.command.params if parameter.param_type_name == "argument"]
         options = [parameter for parameter in ctx.command.params if parameter not in arguments]
         places = [

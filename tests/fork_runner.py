@@ -14,7 +14,7 @@ from pathlib import Path
 
 import brain.operations  # noqa: F401 (imported for the children)
 import dream.run  # noqa: F401
-from brain.cli import manual
+from brain.cli import help_text
 from brain.cli.main import main
 from brain.cli.program import root_context
 
@@ -51,6 +51,6 @@ def run(arguments, is_server):
 
 
 if __name__ == "__main__":
-    list(manual.walk(root_context()))
+    list(help_text.walk(root_context()))
     assert NOT_PRELOADED.isdisjoint(sys.modules)
     json.dump([run(*command) for command in json.loads(sys.argv[1])], sys.stdout)

@@ -15,7 +15,7 @@ import pytest
 from command_lines import words_of
 from support import git, session
 
-from brain.cli import manual
+from brain.cli import help_text
 from brain.cli.program import root_context
 from brain.search import model
 from brain.settings import SETTINGS
@@ -91,9 +91,12 @@ def hub(model_folder):
 
 def command_lines():
     """The first example of every command, so that new commands are covered. `eval` runs other programs."""
-    contexts = (ctx for ctx in manual.walk(root_context()) if not ctx.command_path.startswith("brain eval"))
+    contexts = (
+        ctx for ctx in help_text.walk(root_context()) if not ctx.command_path.startswith("brain eval")
+    )
     lines = {
-        OVERRIDES.get(ctx.command_path) or manual.entry(ctx).examples[0]: ctx.command_path for ctx in contexts
+        OVERRIDES.get(ctx.command_path) or help_text.entry(ctx).examples[0]: ctx.command_path
+        for ctx in contexts
     }
     return lines | {"brain hook session-start": "brain hook", "brain hook session-end": "brain hook"}
 

@@ -1,1 +1,1 @@
-"""The `brain` program. Only this layer prints."""
+"""The `brain` command line: the only layer that prints. `commands` lists where each command is defined."""

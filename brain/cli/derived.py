@@ -6,8 +6,8 @@ from typing import Annotated, get_args, get_origin
 
 import typer
 
-from brain.cli.locating import open_workspace
 from brain.cli.output import AsJson, show
+from brain.cli.workspace import open_workspace
 from brain.ops.definition import Operation
 
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY

@@ -122,13 +122,13 @@ def run_search(
     memory: Any, query: str, *, as_json: bool = False, all_projects: bool = False, **options: Any
 ) -> None:
     """Search and print the hits. `memory` is the value of `--memory`."""
-    from brain.cli.locating import hint_at_others, narrowed, open_named
     from brain.cli.output import show, warn
+    from brain.cli.workspace import open_workspace_at, user_view, warn_of_matches_elsewhere
     from brain.ops.search import resolve_project, search
     from brain.search.request import Request
 
-    with open_named(memory) as opened:
-        view = narrowed(opened, None, all_projects)
+    with open_workspace_at(memory) as opened:
+        view = user_view(opened, None, all_projects)
         request = Request(query, **options)
         notices: list[str] = []
         hits = search(view.with_caller(None, notices.append), query, **options)
@@ -136,7 +136,7 @@ def run_search(
         if not view.audience:
             remarks = notices or view.searcher.remarks_on(resolve_project(view, request), hits)
         elif request.project is None:
-            hint_at_others(view, query)
+            warn_of_matches_elsewhere(view, query)
     if not (hits or notices or as_json):
         warn("Nothing matches.")
     warn(*remarks)
@@ -152,14 +152,14 @@ def run_context(
     all_projects: bool = False,
     **options: Any,
 ) -> None:
-    from brain.cli.locating import hint_at_others, open_named, scoped
     from brain.cli.output import show
+    from brain.cli.workspace import agent_view, open_workspace_at, warn_of_matches_elsewhere
     from brain.ops.context.operation import context
 
-    with open_named(memory) as opened:
-        view = scoped(opened, project, all_projects)
+    with open_workspace_at(memory) as opened:
+        view = agent_view(opened, project, all_projects)
         result = context(view, query, **options)
-        hint_at_others(view, query)
+        warn_of_matches_elsewhere(view, query)
     show(result, as_json, [result.text])
 
 
@@ -194,17 +194,17 @@ def local_origin(
     folder: Path | str, memory: Path | str | None, project: str | None = None, all_projects: bool = False
 ) -> Origin:
     """The origin of a working set from a local memory. A rebuilt set keeps its project by default."""
-    from brain.cli.locating import open_named, scoped
+    from brain.cli.workspace import agent_view, open_workspace_at
     from brain.disk import absolute
     from brain.formats.scope import Audience
     from brain.ops.copy_registry import Origin, origin_of
 
-    with open_named(memory) as opened:
+    with open_workspace_at(memory) as opened:
         earlier = origin_of(absolute(folder))
         if project is None and earlier and earlier.project and not opened.audience:
             audience = earlier.audience._replace(all_projects=all_projects or earlier.all_projects)
         else:
-            audience = scoped(opened, project, all_projects).audience or Audience(None)
+            audience = agent_view(opened, project, all_projects).audience or Audience(None)
     return Origin(str(absolute(folder)), str(opened.root), None, None, *audience)
 
 

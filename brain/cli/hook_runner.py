@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brain.cli.locating import find_named
 from brain.cli.output import say, warn
+from brain.cli.workspace import resolve_memory
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
 from brain.hooks import COMPACT, END, EVENTS, START
 from brain.hooks.capture import HookInput, capture, catch_up
@@ -69,7 +69,7 @@ class _Hook:
         if self._event not in EVENTS:
             raise UsageError(f"There is no hook {self._event!r}. Choose from {', '.join(EVENTS)}.")
         option, arguments = _take_option("--memory", arguments)
-        self._root = root = find_named(memory if option is None else option)
+        self._root = root = resolve_memory(memory if option is None else option)
         if root is None:
             raise NotFoundError("You have no memory yet. Make one with `brain init`.")
         host, arguments = _take_option("--host", arguments)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from brain.cli import offering
+from brain.cli import completion
 from brain.cli.output import warn
 from brain.settings import Settings, choice_error
 
@@ -16,27 +16,45 @@ Engine = Annotated[
         "--engine",
         metavar="ENGINE",
         help="offline, anthropic or openai. Default: the setting dream.engine.",
-        autocompletion=lambda: [each for each in offering.engines() if each != "command"],
+        autocompletion=lambda: [name for name in completion.engines() if name != "command"],
     ),
 ]
 ModelName = Annotated[
-    str | None, typer.Option("--model", metavar="NAME", help="Default: the setting model.name.")
+    str | None, typer.Option("--model", metavar="NAME", help="The model. Default: the setting model.name.")
 ]
 TokenFile = Annotated[
     Path | None,
-    typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Holds the token. Else $BRAIN_TOKEN."),
+    typer.Option(
+        exists=True, dir_okay=False, metavar="FILE", help="A file with the token. Default: $BRAIN_TOKEN."
+    ),
+]
+
+Project = Annotated[
+    str | None,
+    typer.Option(
+        "--project", metavar="NAME", help="Use what an agent in this project sees. A name or a folder."
+    ),
+]
+AllProjects = Annotated[
+    bool, typer.Option("--all-projects", help="Include other projects and personal chats, unless private.")
 ]
 
 
 def warn_of_unknown_engine(engine: str | None) -> None:
-    """With a setting that names no engine, a question is answered as if it named `offline`."""
-    if not engine and (fault := choice_error("dream.engine", Settings.load().text("dream.engine"))):
-        warn(f"warning: {fault}")
+    """Warn if the setting dream.engine is invalid, since `ask` and `recall` then fall back to `offline`."""
+    if not engine and (problem := choice_error("dream.engine", Settings.load().text("dream.engine"))):
+        warn(f"warning: {problem}")
 
 
-def token_from(file: Path | None) -> str:
-    """Never an argument, which other users could see."""
+def read_token(file: Path | None) -> str:
+    """The token from a file or $BRAIN_TOKEN. It is never an argument, because other users can see those."""
     text = (
         file.read_text(encoding="utf-8-sig", errors="replace") if file else os.environ.get("BRAIN_TOKEN", "")
     )
     return text.strip()
+
+
+Projects = Annotated[
+    list[str] | None,
+    typer.Option("--project", metavar="NAME", help="A project: shop, acme/shop or its folder. Repeatable."),
+]

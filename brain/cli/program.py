@@ -1,4 +1,4 @@
-"""The commands, as Typer knows them. A command's module is imported only when that command is wanted."""
+"""The Typer application: its global options, lazy loading of commands, and usage errors."""
 
 import contextlib
 import copy
@@ -16,86 +16,25 @@ from typer._click import exceptions
 from typer.core import TyperGroup
 from typer.main import get_command, get_group
 
+from brain.cli.commands import COMMANDS
 from brain.cli.output import report_error, warn
 from brain.errors import UsageError
 
 if TYPE_CHECKING:
     from brain.ops.definition import Operation
 
-_MODULES = {
-    "starting": ("init",),
-    "configuring": ("config",),
-    "completing": ("completion",),
-    "importing": ("import",),
-    "sources": ("sources",),
-    "writing": ("remember", "retract", "promote", "undo"),
-    "forgetting": ("forget",),
-    "syncing": ("sync",),
-    "pages": ("page",),
-    "projects": ("project",),
-    "searching": ("search", "context", "reindex"),
-    "reasoning": ("query", "why", "why-not", "what-if", "changes", "timeline"),
-    "ruling": ("rules", "vocabulary", "datalog"),
-    "reading": ("sessions", "claims", "lint", "log", "diff"),
-}
-_COMMANDS = {name: f"brain.cli.{module}" for module, names in _MODULES.items() for name in names}
-# Commands that are a whole Typer application, as module and name.
-_APPS = {
-    **{
-        name: (f"brain.cli.{name}", "app")
-        for name in (
-            "ask",
-            "connect",
-            "demo",
-            "doctor",
-            "dream",
-            "hook",
-            "mcp",
-            "recall",
-            "serve",
-            "setup",
-            "watch",
-        )
-    },
-    "connector": ("brain.cli.connectors", "app"),
-    "disconnect": ("brain.cli.connect", "disconnect_app"),
-    "eval": ("brain.cli.evaluation.command", "app"),
-    "sandbox": ("brain.cli.working_set", "app"),
-    "view": ("brain.cli.viewing", "app"),
-}
-
-# In the order in which a newcomer needs them. A command that is not here comes last, under its own heading.
-_GROUPS = {
-    "Start": ("setup", "demo", "init", "import", "dream", "connect"),
-    "Find and read": (
-        "search",
-        "context",
-        "sessions",
-        "ask",
-        "recall",
-        "view",
-        "status",
-        "claims",
-        "log",
-        "diff",
-    ),
-    "Change": ("remember", "retract", "promote", "project", "page", "undo", "forget", "sync"),
-    "Reason": ("why", "why-not", "query", "what-if", "timeline", "changes", "rules", "vocabulary", "datalog"),
-    "Agents": ("mcp", "sandbox", "serve", "watch", "hook", "disconnect"),
-    "Set up": ("config", "sources", "connector", "completion"),
-    "Check and mend": ("doctor", "lint", "reindex", "eval"),
-}
-_HEADINGS = {name: heading for heading, names in _GROUPS.items() for name in names}
+_HEADINGS = {name: heading for heading, group in COMMANDS.items() for name in group}
+_MODULES = {name: module for group in COMMANDS.values() for name, module in group.items() if module}
 
 
 class _Context(typer.Context):
     def get_help(self) -> str:
-        from brain.cli import manual
+        from brain.cli import help_text
 
-        return manual.for_terminal(manual.entry(self))
+        return help_text.for_terminal(help_text.entry(self))
 
 
-def _name_memory(ctx: typer.Context, param: object, memory: Path | None) -> None:
+def _store_memory_option(ctx: typer.Context, param: object, memory: Path | None) -> None:
     if memory:
         ctx.find_root().obj = memory
 
@@ -104,30 +43,33 @@ def _is_completing() -> bool:
     return bool(os.environ.get("_BRAIN_COMPLETE"))
 
 
-def _adopt(command: Any, memory_option: Any) -> None:
-    """Give a command, wherever it comes from, the program's help, and `--memory` after its name too."""
+def _add_shared_behaviour(command: Any, memory_option: Any) -> None:
+    """Give a command and its subcommands Brain's help format, a hidden `--memory`, and Tab completion."""
     command.context_class = _Context
-    command.params = [each for each in command.params if not each.name.endswith("_completion")]
-    if not any("--memory" in each.opts for each in command.params):
+    command.params = [param for param in command.params if not param.name.endswith("_completion")]
+    if not any("--memory" in param.opts for param in command.params):
         option = copy.copy(memory_option)
-        option.name, option.callback = "_memory", _name_memory
+        option.name, option.callback = "_memory", _store_memory_option
         option.hidden, option.expose_value = True, False
         command.params.append(option)
     if _is_completing():
-        from brain.cli.offering import offer_search_choices
+        from brain.cli.completion import offer_search_choices
 
-        for each in command.params:
-            offer_search_choices(each)
-    for each in getattr(command, "commands", {}).values():
-        _adopt(each, memory_option)
+        for param in command.params:
+            offer_search_choices(param)
+    for subcommand in getattr(command, "commands", {}).values():
+        _add_shared_behaviour(subcommand, memory_option)
 
 
 @functools.cache
 def _commands_of(module: str) -> Any:
-    return get_group(import_module(module).app).commands
+    """A module's commands by name. An `app` that has a name is itself one command, such as `dream`."""
+    module_app = import_module(f"brain.cli.commands.{module}").app
+    group = get_group(module_app)
+    return {group.name: group} if group.name else group.commands
 
 
-def _derived() -> dict[str, "Operation[..., object]"]:
+def _derived_commands() -> dict[str, "Operation[..., object]"]:
     """The operations whose commands are built from their signatures, by command name."""
     from brain.operations import offered_by
 
@@ -135,20 +77,19 @@ def _derived() -> dict[str, "Operation[..., object]"]:
 
 
 class _LazyGroup(TyperGroup):
+    """Imports a command's module only when that command is run or listed."""
+
     context_class = _Context
 
     def list_commands(self, ctx: Any) -> list[str]:
-        present = [*_COMMANDS, *_APPS, *_derived()]
+        present = [*_MODULES, *_derived_commands()]
         return [name for name in dict.fromkeys((*_HEADINGS, *present)) if name in present]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in self.commands:
-            if cmd_name in _COMMANDS:
-                command = _commands_of(_COMMANDS[cmd_name])[cmd_name]
-            elif cmd_name in _APPS:
-                module, name = _APPS[cmd_name]
-                command = get_command(getattr(import_module(module), name))
-            elif operation := _derived().get(cmd_name):
+            if cmd_name in _MODULES:
+                command = _commands_of(_MODULES[cmd_name])[cmd_name]
+            elif operation := _derived_commands().get(cmd_name):
                 from brain.cli.derived import app_for
 
                 command = get_command(app_for(operation))
@@ -156,17 +97,17 @@ class _LazyGroup(TyperGroup):
                 return None
             command.name = cmd_name
             command.rich_help_panel = _HEADINGS.get(cmd_name, command.rich_help_panel)
-            _adopt(command, next(each for each in self.params if each.name == "memory"))
+            _add_shared_behaviour(command, next(param for param in self.params if param.name == "memory"))
             self.commands[cmd_name] = command
         return self.commands[cmd_name]
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        """Typer suggests only among commands that are already loaded."""
+        """Suggest a similar command. Typer's own suggestions cover only the commands already loaded."""
         if self.get_command(ctx, args[0]) is None and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            for near in get_close_matches(args[0], self.list_commands(ctx), 1):
-                ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
+            for match in get_close_matches(args[0], self.list_commands(ctx), 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {match!r}?")
         return super().resolve_command(ctx, args)
 
 
@@ -194,7 +135,7 @@ def _options(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="The memory, for any command. Else $BRAIN_MEMORY, the one you are in, or your default.",
+            help="The memory to use. Default: $BRAIN_MEMORY, the one you are in, or the setting memory.",
         ),
     ] = None,
     version: Annotated[
@@ -214,13 +155,13 @@ def _options(
 
 
 def root_context() -> typer.Context:
-    """For looking at the commands without running one."""
+    """A context for inspecting the commands without running one."""
     command = get_command(app)
     return _Context(command, info_name="brain", **command.context_settings)
 
 
 def _complete() -> NoReturn:
-    """A warning or an error would land in the middle of the line being typed, so a failure offers nothing."""
+    """Answer the shell's Tab request. Errors are hidden, since they would garble the line being typed."""
     from typer._completion_classes import completion_init
 
     with contextlib.redirect_stderr(io.StringIO()), contextlib.suppress(Exception):
@@ -235,16 +176,16 @@ def run(arguments: Sequence[str]) -> NoReturn:
     if arguments and arguments[0] == "help":
         arguments = [*arguments[1:], "--help"]
     try:
-        # Given the arguments, Typer does not expand `*` and `%NAME%` in a user's text on Windows.
+        # With explicit arguments, Typer does not expand `*` and `%NAME%` in a user's text on Windows.
         status = get_command(app).main(arguments, prog_name="brain", standalone_mode=False)
     except exceptions.NoArgsIsHelpError as error:
         typer.echo(error.message)
         status = 2
     except exceptions.ClickException as error:
-        _explain(error, "--json" in arguments)
+        _report_usage_error(error, "--json" in arguments)
         status = error.exit_code
     except typer.Abort as error:
-        # Typer turns Ctrl-C at a question, and an EOFError from anywhere, into this.
+        # Typer turns Ctrl-C at a prompt, and any EOFError, into Abort.
         if cause := error.__cause__:
             raise cause from None
         warn("brain: stopped.")
@@ -252,11 +193,11 @@ def run(arguments: Sequence[str]) -> NoReturn:
     sys.exit(status if isinstance(status, int) else 0)
 
 
-def _explain(error: exceptions.ClickException, as_json: bool) -> None:
-    from brain.cli import manual
+def _report_usage_error(error: exceptions.ClickException, as_json: bool) -> None:
+    from brain.cli import help_text
 
     report_error(UsageError(" ".join(error.format_message().split())), as_json=as_json)
     if ctx := getattr(error, "ctx", None):
-        warn(f"Usage: {manual.usage(ctx)}", f"For options and examples: {ctx.command_path} --help")
+        warn(f"Usage: {help_text.usage(ctx)}", f"For options and examples: {ctx.command_path} --help")
     else:
         warn("For options and examples, add --help.")

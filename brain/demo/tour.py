@@ -1,7 +1,7 @@
-"""Making the demo's memory, and gathering what the tour shows from it.
+"""Build the demo's memory, and collect what `brain demo` shows from it.
 
 `recorded_dreams.json` is what a model sent to Dream's writing commands, after reading the skill and these
-sessions. It is replayed through the same commands, so the gate judges it on every run.
+sessions. It is replayed through the same commands, so the gate checks it on every run.
 """
 
 import json
@@ -25,7 +25,7 @@ OWNER = "Nadia"
 PAGE = "knowledge/projects/captionly.md"
 QUESTION = "Can a rename go in the same commit?"
 NOTICE = (
-    f"{OWNER} and her history are invented. The keyless engine ran just now. The model's Dreams are"
+    f"{OWNER} and her history are invented. The offline engine ran just now. The model's Dreams are"
     " recordings: what a model wrote was replayed through the gate, with no network and no reviewer."
 )
 
@@ -34,8 +34,8 @@ _REVERSAL_DAY = "2026-06-15"
 
 
 @dataclass(frozen=True, slots=True)
-class Traced:
-    """A claim, followed through a citation to the turn that it rests on."""
+class TracedClaim:
+    """A claim, with one of its citations and the text of the cited turn."""
 
     claim: ClaimInfo
     citation: CitationInfo
@@ -44,9 +44,9 @@ class Traced:
 
 @dataclass(frozen=True, slots=True)
 class Reversal:
-    successor: Traced
+    successor: TracedClaim
     closed: tuple[ClaimInfo, ...]
-    """The earlier decision, and the claims that rested on it."""
+    """The earlier decision, and the claims that depended on it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,20 +55,20 @@ class Tour:
     notice: str
     status: Status
     findings: int
-    """How many `lint` has."""
+    """The number of `lint` findings."""
     keyless: dict[str, str]
     """The project's page and the owner's, by path, as the offline engine wrote them."""
     page: str
     page_text: str
-    """As the model's first Dream left it."""
+    """The page's text after the model's first Dream."""
     question: str
-    traced: Traced
+    traced: TracedClaim
     reversal: Reversal
     log: tuple[LogEntry, ...]
 
 
 def run_demo(folder: Path, progress: Progress = silent) -> Tour:
-    """Import and dream the history in a new or empty folder. No setting of the user's is changed."""
+    """Import and dream the history in a new or empty folder. The user's settings are not changed."""
     with Memory.create(folder, owner=OWNER, progress=progress) as memory:
         files = Path(str(resources.files(__package__)))
         history = [files / "invented_history.json", files / "invented_logs"]
@@ -116,11 +116,11 @@ def _read(memory: Memory, path: str) -> str:
     return (memory.path / path).read_text(encoding="utf-8")
 
 
-def _trace(memory: Memory, claim: ClaimInfo) -> Traced:
-    """To the last turn of the owner's that it cites."""
+def _trace(memory: Memory, claim: ClaimInfo) -> TracedClaim:
+    """Follow a claim to the last user turn that it cites."""
     traces = []
     for citation in claim.citations:
         session = Transcript.parse((memory.path / citation.path).read_bytes()).session
         if (turn := session.turns[citation.turn - 1]).role == "user":
-            traces.append(Traced(claim, citation, turn.text))
+            traces.append(TracedClaim(claim, citation, turn.text))
     return traces[-1]

@@ -198,7 +198,7 @@ def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
     try:
         cli("init")
         git(tmp_path, "clone", str(home / "brain-memory"), "clone")
-        assert "now yours alone" in cli("config", "trust", "clone").err
+        assert "only you can read it" in cli("config", "trust", "clone").err
         failures.record("session-end", None, "The disk was full.")
         cli("connect", "claude-code", "--yes")
     finally:

@@ -14,14 +14,14 @@ import pytest
 from command_lines import parse, words_of
 
 from brain import Memory
-from brain.cli import manual
+from brain.cli import help_text
 from brain.cli.program import root_context
 from brain.ops.workspace import Workspace
 from brain.store.git import Git
 from brain.store.transaction import transaction
 
-CONTEXTS = list(manual.walk(root_context()))
-ENTRIES = {ctx.command_path: manual.entry(ctx) for ctx in CONTEXTS}
+CONTEXTS = list(help_text.walk(root_context()))
+ENTRIES = {ctx.command_path: help_text.entry(ctx) for ctx in CONTEXTS}
 EVERYDAY = {path: entry for path, entry in ENTRIES.items() if not path.startswith("brain eval")}
 
 
@@ -54,7 +54,7 @@ def test_the_same_flag_is_spelt_the_same_way():
         for param in ctx.command.params:
             for long, short in (("--yes", "-y"), ("--limit", "-n")):
                 assert (long in param.opts) == (short in param.opts), ctx.command_path
-    assert "Commands" not in ENTRIES["brain"].sections, "Give the new command a group in program.py."
+    assert "Commands" not in ENTRIES["brain"].sections, "Add the new command to the table COMMANDS."
 
 
 def test_a_wrong_option_points_to_the_commands_help(cli):
@@ -124,7 +124,7 @@ def test_a_terminal_gets_styles_unless_it_declines(cli, monkeypatch, no_color):
     monkeypatch.setenv("NO_COLOR", no_color)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stdout", Terminal())
-    assert {"\x1b" in manual.for_terminal(entry) for entry in ENTRIES.values()} == {not no_color}
+    assert {"\x1b" in help_text.for_terminal(entry) for entry in ENTRIES.values()} == {not no_color}
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal and SIGINT")

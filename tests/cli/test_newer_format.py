@@ -6,7 +6,7 @@ import pytest
 from host_logs import write_log
 from support import brain, edit, git, imported, session
 
-from brain.cli import manual
+from brain.cli import help_text
 from brain.cli.program import root_context
 
 REFUSAL = "This memory is in format 2, and this Brain reads 1. Upgrade Brain."
@@ -38,7 +38,7 @@ def newer(memory):
 
 
 def test_every_command_refuses_it(newer, cli):
-    commands, before = set(manual.subcommands(root_context())), files(newer)
+    commands, before = set(help_text.subcommands(root_context())), files(newer)
     assert commands - {line.split()[0] for line in LINES} <= {"hook", *WITHOUT_A_MEMORY}
     for line in LINES:
         run = cli("--memory", newer, *line.split())

@@ -91,7 +91,7 @@ def guided(cli, monkeypatch):
 
         shown = io.StringIO()
         with monkeypatch.context() as patch:
-            patch.setattr("brain.cli.setup.is_attended", lambda: True)
+            patch.setattr("brain.cli.commands.setup.has_terminal", lambda: True)
             patch.setattr(sys, "stdin", Person())
             patch.setattr(sys, "stderr", shown)
             done = cli("setup", *flags)
@@ -216,7 +216,7 @@ def test_a_failed_dream_says_how_to_go_on_and_the_next_run_offers_other_engines(
 ):
     run = guided(NEW | {"Which one": "1", "model's name": "", "Send it": "y", "Connect Claude Code": ""})
     assert run.status == 1 and server.requests
-    assert "Dream failed" in run.err and "`brain setup` goes on" in run.err
+    assert "Dream failed" in run.err and "Run `brain setup` to continue" in run.err
     assert (len(stored_sessions(root)), connections()[0].state) == (3, "connected")
     assert not (home / "crontab").exists()
     sent = len(server.requests)

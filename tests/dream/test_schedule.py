@@ -14,7 +14,7 @@ from support import imported, session
 from typer.testing import CliRunner
 
 from brain import Memory
-from brain.cli.dream_schedule import schedule as command
+from brain.cli.commands.dream import schedule as command
 from brain.errors import BrainError
 from brain.hosts import all_hosts
 from brain.settings import store_setting

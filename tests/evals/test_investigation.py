@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from brain.cli.evaluation.command import app
+from brain.cli.commands.evaluation.command import app
 from brain.errors import UsageError
 from brain.truth import maintenance
 from evals.investigation.events import Concluded, Inferred, Overturned, generate_events

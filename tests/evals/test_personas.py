@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from brain import Memory
-from brain.cli.evaluation.command import app
+from brain.cli.commands.evaluation.command import app
 from brain.errors import UsageError
 from evals.personas.generator import generate, persona
 from evals.personas.questions import KINDS, wording

@@ -7,7 +7,7 @@ from model_server import ModelServer
 from support import git, imported, session
 from typer.testing import CliRunner
 
-from brain.cli.evaluation.command import app
+from brain.cli.commands.evaluation.command import app
 from brain.cli.hook_runner import _Hook
 from brain.errors import FormatError, UsageError
 from brain.hooks.capture import HookInput

@@ -6,7 +6,7 @@ from model_server import ModelServer, call
 from support import imported, open_workspace, session
 from typer.testing import CliRunner
 
-from brain.cli.evaluation.command import app
+from brain.cli.commands.evaluation.command import app
 from brain.errors import UsageError
 from brain.search.request import Request
 from brain.search.weights import Weights

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 # Imported before the toy exists, since their help text lists the hosts at import.
-import brain.cli.connect
-import brain.cli.setup
+import brain.cli.commands.hosts
+import brain.cli.commands.setup
 import brain.hosts
 from brain.store import capture_queue
 from dream import schedule

@@ -6,7 +6,7 @@ import pytest
 from support import imported, open_workspace, session
 
 from brain import Memory
-from brain.cli.working_set import _exchange
+from brain.cli.commands.working_set import _exchange
 from brain.ops.copy_registry import Origin
 from sandbox.citations import check_citations
 from sandbox.memory_tool import BrainMemoryTool

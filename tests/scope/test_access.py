@@ -8,7 +8,7 @@ from in_process import brain
 from mcp_calls import call_tool
 
 from brain import BrainError, Memory, NotFoundError
-from brain.cli.locating import is_agents_shell
+from brain.cli.workspace import is_agents_shell
 from brain.settings import store_setting
 from dream.run import Loop
 

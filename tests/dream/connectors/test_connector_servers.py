@@ -10,7 +10,7 @@ from probing import KEY, Probing
 from staging import Staged
 from typer.testing import CliRunner
 
-from brain.cli.connectors import probe as probe_command
+from brain.cli.commands.connectors import probe as probe_command
 from brain.errors import BrainError
 from brain.settings import settings_file
 from dream.connectors import fetched_sessions

@@ -1,0 +1,122 @@
+"""`brain eval coding` and `replay`, which read the user's own memory without changing it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from brain.cli.commands.evaluation.options import Seed
+from brain.cli.output import AsJson, progress_bar, show
+from brain.cli.workspace import open_workspace, require_memory, require_whole
+from brain.errors import UsageError
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def coding(
+    ctx: typer.Context,
+    path: Annotated[Path, typer.Argument(metavar="LABELS", help="A labels.json, or the folder that has it.")],
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the task for a blind judge to a new file.")
+    ] = None,
+    verdicts: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Also score the judge's verdicts."),
+    ] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a memory of a coding history against labels: what it kept, closed and finds.
+
+    Example: brain eval coding labels.json
+    Example: brain eval coding labels.json --export judge/TASK.md
+    Example: brain eval coding labels.json --verdicts judge/verdicts.jsonl
+    """
+    from brain.memory import Memory
+    from evals.coding.judge import Task
+    from evals.coding.labels import Contents, read_labels
+    from evals.coding.report import lines, measure, prepare_search
+    from evals.scratch import fail_on_warning
+
+    require_whole(ctx)
+    labels, root = read_labels(path), require_memory(ctx.find_root().obj)
+    if export and export.exists():
+        raise UsageError(f"{export} already exists. Give --export the name of a new file.")
+    if export and export.resolve().is_relative_to(root.resolve()):
+        raise UsageError(f"{export} is inside the memory, which must not hold its labels. Name another path.")
+    with progress_bar() as progress, Memory.open(root, progress=progress, warn=fail_on_warning) as memory:
+        contents = Contents(memory, labels)
+        task = Task(labels, contents, seed)
+        judged = task.score(verdicts) if verdicts else None
+        mode = prepare_search(memory)
+        report = measure(memory, labels, contents, mode, judged, progress)
+        if export:
+            export.parent.mkdir(parents=True, exist_ok=True)
+            export.write_text(task.text(memory, mode), encoding="utf-8", errors="replace")
+    show(report, as_json, [*lines(report), *([f"The judge's task is in {export}."] if export else [])])
+
+
+@app.command()
+def replay(
+    ctx: typer.Context,
+    questions: Annotated[
+        Path | None, typer.Argument(exists=True, dir_okay=False, help="TOML: one table a question.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="COMMIT", help="Compare with this commit instead of no wiki.")
+    ] = None,
+    commit: Annotated[str, typer.Option("--commit", metavar="COMMIT", help="The commit to test.")] = "HEAD",
+    engine: Annotated[
+        str, typer.Option(metavar="NAME", help="offline scores the context; anthropic or openai, the answer.")
+    ] = "offline",
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that answers.")] = None,
+    budget: Annotated[int, typer.Option(min=1, metavar="TOKENS", help="The size of a context.")] = 2000,
+    tolerate: Annotated[int, typer.Option(min=0, metavar="N", help="How many questions may do worse.")] = 0,
+    trend: Annotated[
+        Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Keep the trend in this file.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print only if there is a regression.")] = False,
+    trial: Annotated[bool, typer.Option("--trial", help="Report on the start hook's trial instead.")] = False,
+    logs: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, file_okay=False, metavar="DIR", help="With --trial: a host's own logs."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Ask your memory your own questions, with and without the wiki or at two commits.
+
+    Example: brain eval replay questions.toml
+    Example: brain eval replay questions.toml --against HEAD~1
+    Example: brain eval replay --trial
+    """
+    if trial == (questions is not None):
+        raise UsageError("Give either a file of questions or --trial.")
+    if logs and not trial:
+        raise UsageError("--logs goes with --trial.")
+    require_whole(ctx)
+    with open_workspace(ctx) as workspace:
+        if questions is None:
+            from evals.replay import trial as trials
+
+            with progress_bar() as progress:
+                report = trials.compare(workspace, logs or (), progress)
+            show(report, as_json, trials.lines(report))
+            return
+    from evals.replay import runner as replaying
+
+    plan = replaying.Plan(
+        commit=commit,
+        against=against,
+        engine=engine,
+        model=model,
+        budget=budget,
+        tolerate=tolerate,
+        trend=trend,
+    )
+    with progress_bar() as progress:
+        result = replaying.replay(workspace.root, questions, plan, progress)
+    if as_json or not (quiet and result.ok):
+        show(result, as_json, replaying.lines(result))
+    if not result.ok:
+        raise typer.Exit(1)
