@@ -130,7 +130,7 @@ class Watcher:
         root = self._workspace.root
         with Git(root) as git:
             before = git.head()
-            paths = [] if has_pending_commit(git) else worktree.find_edits(git).own
+            paths = [] if has_pending_commit(git) else worktree.find_edits(git).managed
             # During a commit, its files look like hand edits.
             if has_pending_commit(git) or git.head() != before:
                 self._retry = True

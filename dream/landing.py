@@ -99,7 +99,7 @@ def review_cases(git: Git, stage: Stage, progress: Progress) -> list[Case]:
         due = changed_claims(tree, {finding.claim for finding in findings if finding.heuristic})
         visible = scoped_to(tree, stage.audience)
         shown = (
-            replace(stored, claim=visible.as_shown(stored.claim))
+            replace(stored, claim=visible.without_hidden_parts(stored.claim))
             for stored in due
             if stored.id not in refused
         )

@@ -113,7 +113,7 @@ def require_access(git: Git, caller: Audience | None) -> None:
     if caller is None or (stage := current_stage(git)) is None:
         return
     policy = read_policy(git)
-    reaches = Visibility(caller._replace(all_projects=True), policy).reaches(stage.project)
+    reaches = Visibility(caller._replace(all_projects=True), policy).sees_project(stage.project)
     if not (reaches if stage.scoped else not policy.private):
         raise UsageError("A Dream of a private project is under way. Finish it there, or the user aborts it.")
 

@@ -81,7 +81,7 @@ def _check_forgotten_text(tree: Tree) -> Results:
     for path in tree.paths() if tombstones else ():
         if layout.is_transcript(path) and (session := tree.session(path)):
             spoken = any(turn.text for turn in session.turns)
-            has_returned = (spoken and tombstones.blocks(session)) or tombstones.session(
+            has_returned = (spoken and tombstones.blocks(session)) or tombstones.scrub_session(
                 session
             ).turns != session.turns
         elif layout.holds_claims(path) and (document := tree.parsed(path)):
@@ -89,7 +89,9 @@ def _check_forgotten_text(tree: Tree) -> Results:
         else:
             continue
         if has_returned:
-            yield Result("fault", f"{tombstones.path(path)} holds text that was forgotten.", _FORGET_AGAIN)
+            yield Result(
+                "fault", f"{tombstones.scrub_path(path)} holds text that was forgotten.", _FORGET_AGAIN
+            )
 
 
 def check_secrets(target: Target, tree: Tree, report: Report) -> Results:

@@ -50,8 +50,7 @@ class Block:
     """Nesting depth in lists and quotes; None if unknown or if the block continues a paragraph."""
     fenced: bool = False
     unclosed: bool = False
-    """True for a code fence or HTML block that runs to the end of the file and would swallow appended text.
-    """
+    """True for a code fence or HTML block that is never closed, and so would swallow appended text."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -123,14 +123,12 @@ class Claim:
         """A copy with these citations added, without duplicates."""
         return replace(self, citations=tuple(dict.fromkeys((*self.citations, *citations))))
 
-    def filter_citations(self, keeps: Callable[[str], bool]) -> "Claim":
-        """A copy with only the citations whose transcript path passes `keeps`."""
-        return replace(self, citations=tuple(cited for cited in self.citations if keeps(cited.path)))
+    def filter_citations(self, predicate: Callable[[str], bool]) -> "Claim":
+        """A copy with only the citations whose transcript path passes `predicate`."""
+        return replace(self, citations=tuple(cited for cited in self.citations if predicate(cited.path)))
 
     def merged_with(self, other: "Claim") -> "Claim":
-        """Merge two copies of a claim: keep this text, combine the citations, and close it if either is
-        closed.
-        """
+        """Merge two copies: keep this text, combine the citations, and close it if either is closed."""
         claim = self.with_citations(*other.citations)
         return claim.closed_as(other) if other.closed and not self.closed else claim
 

@@ -7,7 +7,7 @@ import codecs
 import re
 from typing import NamedTuple
 
-_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
+_BOMS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -30,7 +30,7 @@ def text_lines(text: str) -> list[str]:
 class Encoding(NamedTuple):
     """How a file was saved. `encode` reproduces the bytes that `read` was given."""
 
-    mark: bytes = b""
+    bom: bytes = b""
     codec: str = "utf-8"
     newline: str = "\n"
     bad_line: int | None = None
@@ -41,8 +41,8 @@ class Encoding(NamedTuple):
 
     @classmethod
     def read(cls, data: bytes) -> tuple["Encoding", str]:
-        mark, codec = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
-        body, bad_line = data[len(mark) :], None
+        bom, codec = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
+        body, bad_line = data[len(bom) :], None
         try:
             text = body.decode(codec)
         except UnicodeDecodeError as error:
@@ -53,7 +53,7 @@ class Encoding(NamedTuple):
         newline = "\r\n" if text[: text.find("\n") + 1].endswith("\r\n") else "\n"
         if "\r" in text and "\n" not in text:
             newline = "\r"
-        return cls(mark, codec, newline, bad_line), text
+        return cls(bom, codec, newline, bad_line), text
 
     def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.codec, errors="replace")
+        return self.bom + text.encode(self.codec, errors="replace")

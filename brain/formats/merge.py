@@ -100,7 +100,7 @@ def _renumber_cites(source: str, labels: list[int]) -> str:
 
 def _position(document: Document, key: _Key) -> int | None:
     entry = keyed_blocks(document).get(key)
-    return next(index for index, block in enumerate(document.blocks) if block is entry[1]) if entry else None
+    return document.position_of(entry[1]) if entry else None
 
 
 def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:

@@ -63,13 +63,11 @@ class Origin(NamedTuple):
     verbatim: bool = False
     """True if the whole line was said in each of its projects; otherwise it may combine their content."""
     way_of_working: bool = False
+    """True for a preference or instruction. It is shown everywhere once two public projects have it."""
     also_in: tuple[str, ...] = ()
     """Other projects that have the same way of working, in the same words."""
     page_names: tuple[str, ...] = ()
-    """For text that the owner wrote on a page, the page's names.
-
-    It may be a project's page or the owner's.
-    """
+    """For hand-written text, its page's names, which show whether it is a project's or the owner's."""
 
     @classmethod
     def of(cls, projects: Iterable[str | None]) -> "Origin":
@@ -102,8 +100,8 @@ class Origin(NamedTuple):
             return True
         projects = map(project_or_none, (*self.projects, *self.also_in))
         public = {project for project in projects if project and not is_private(project, policy)}
-        is_open = not public.isdisjoint(self.places) if self.verbatim else public >= self.places
-        return is_open and len(public) > 1
+        is_public = not public.isdisjoint(self.places) if self.verbatim else public >= self.places
+        return is_public and len(public) > 1
 
 
 def _is_owners_page(origin: Origin, policy: Policy) -> bool:
@@ -132,15 +130,15 @@ class Visibility(dict[str, bool]):
         return True
 
     def __missing__(self, label: str) -> bool:
-        visible = self[label] = self._admits(Origin.parse(label))
+        visible = self[label] = self._sees_origin(Origin.parse(label))
         return visible
 
-    def reaches(self, project: str | None) -> bool:
+    def sees_project(self, project: str | None) -> bool:
         """Whether the audience may see a session of this project."""
         project = project_or_none(project)
         return project == self._here or (self.audience.all_projects and not is_private(project, self._policy))
 
-    def _admits(self, origin: Origin) -> bool:
+    def _sees_origin(self, origin: Origin) -> bool:
         if origin.is_everywhere(self._policy):
             return True
         if origin.page_names and not _is_owners_page(origin, self._policy):
@@ -150,5 +148,5 @@ class Visibility(dict[str, bool]):
                 return self._here in private
             if self._here and short_name_key(self._here) in origin.page_names:
                 return True
-        reached = [self.reaches(project) for project in origin.projects]
-        return any(reached) and (origin.verbatim or all(reached))
+        visible_projects = [self.sees_project(project) for project in origin.projects]
+        return any(visible_projects) and (origin.verbatim or all(visible_projects))

@@ -16,11 +16,11 @@ from brain.text.own_output import without_own_output
 from brain.text.statement_grammar import Statement, parse_statements
 from brain.text.words import fold_space, words
 
-_LONGEST_TYPED = 500
-_LONGEST_ENTRY = 300
+_MAX_TYPED_CHARACTERS = 500
+_MAX_ENTRY_CHARACTERS = 300
 _MAX_ENTRIES = 60
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\.[ge]\.)\s+")
-_SET_OFF = re.compile(r"""(?<![Rr]emember):(?:\s|$)|["“”<>{}\[\]|]|```|(?<!\w)['‘]\w""")
+_INTRODUCES_A_QUOTE = re.compile(r"""(?<![Rr]emember):(?:\s|$)|["“”<>{}\[\]|]|```|(?<!\w)['‘]\w""")
 _CODE_OR_TITLE = re.compile(r"""`[^`]+`|(?<= )(["'])[A-Z][\w ]{1,40}\1""")
 _CAPTION = re.compile(r" \[\w+: [^\]]*\]$")
 # A turn that sets up a role play, or asks for words that someone else will say.
@@ -57,7 +57,7 @@ def _from_user_turns(session: Session) -> Iterator[TypedStatement]:
     dialogue = [turn for turn in session.turns if turn.live and turn.role in ("user", "assistant")]
     chat = not session.project and any(turn.role == "assistant" for turn in dialogue)
     # A chat with a long first turn was set up by a template or a document, or has lost its start.
-    if chat and len(without_own_output(dialogue[0].text)) > _LONGEST_TYPED:
+    if chat and len(without_own_output(dialogue[0].text)) > _MAX_TYPED_CHARACTERS:
         return
     for index, turn in enumerate(dialogue):
         if turn.role != "user":
@@ -69,12 +69,14 @@ def _from_user_turns(session: Session) -> Iterator[TypedStatement]:
             " ".join(other.text for other in near if other.role == "assistant")
             for near in (dialogue[max(index - 1, 0) : index], dialogue[index + 1 : index + 2])
         )
-        announced = any(
+        follows_lead_in = any(
             other.text.rstrip().endswith(":")
             for other in dialogue[max(index - 2, 0) : index]
             if other.role == "user"
         )
-        for statement in () if announced else _in_turn(text, headed=session.kind == DOCUMENT):
+        for statement in (
+            () if follows_lead_in else _statements_in_turn(text, is_markdown=session.kind == DOCUMENT)
+        ):
             if (
                 _is_lasting(statement, session)
                 and not _picks_a_suggestion(statement, before)
@@ -83,18 +85,20 @@ def _from_user_turns(session: Session) -> Iterator[TypedStatement]:
                 yield TypedStatement(turn, statement)
 
 
-def _in_turn(text: str, *, headed: bool) -> list[Statement]:
+def _statements_in_turn(text: str, *, is_markdown: bool) -> list[Statement]:
     """The turn's statements. A turn of several lines counts only if every line makes a statement."""
-    lines = [line for line in text.splitlines() if line.strip() and not (headed and line.startswith("#"))]
-    if len(text) > _LONGEST_TYPED:
+    lines = [
+        line for line in text.splitlines() if line.strip() and not (is_markdown and line.startswith("#"))
+    ]
+    if len(text) > _MAX_TYPED_CHARACTERS:
         return []
-    by_line = [list(_in_line(_BULLET.sub("", line, 1) if headed else line)) for line in lines]
-    return [statement for line in by_line for statement in line] if headed or all(by_line) else []
+    by_line = [list(_statements_in_line(_BULLET.sub("", line, 1) if is_markdown else line)) for line in lines]
+    return [statement for line in by_line for statement in line] if is_markdown or all(by_line) else []
 
 
-def _in_line(line: str) -> Iterator[Statement]:
+def _statements_in_line(line: str) -> Iterator[Statement]:
     for sentence in sentences(line):
-        if _SET_OFF.search(_CODE_OR_TITLE.sub("", sentence)):
+        if _INTRODUCES_A_QUOTE.search(_CODE_OR_TITLE.sub("", sentence)):
             return
         statements = parse_statements(sentence)
         if not statements and _ABOUT_A_TEXT.search(sentence):
@@ -104,27 +108,27 @@ def _in_line(line: str) -> Iterator[Statement]:
 
 def _is_lasting(statement: Statement, session: Session) -> bool:
     """False for a rule given in a chat, or a liking or event in a project: those concern only the session."""
-    if statement.sort == "rule":
+    if statement.kind == "rule":
         return bool(session.project) and session.kind != DOCUMENT
-    if statement.sort == "memo":
+    if statement.kind == "memo":
         # "Remember that you must…" sets a chat's rules.
         return bool(session.project) or bool({"i", "my", "our"}.intersection(words(statement.quote)[:4]))
-    if statement.sort == "tool":
+    if statement.kind == "tool":
         # In a project, "I switched from main to dev" is just one step of a task.
-        return words(statement.quote)[0] == "we" if session.project else len(statement.asserts) > 1
-    return not (session.project and statement.sort in ("taste", "event"))
+        return words(statement.quote)[0] == "we" if session.project else len(statement.assertions) > 1
+    return not (session.project and statement.kind in ("taste", "event"))
 
 
-def _picks_a_suggestion(statement: Statement, offered: str) -> bool:
+def _picks_a_suggestion(statement: Statement, previous_reply: str) -> bool:
     """Whether a stated liking only chooses among things that the assistant has just offered."""
-    if statement.sort != "taste" or not offered:
+    if statement.kind != "taste" or not previous_reply:
         return False
-    known = content_roots(offered)
-    return any(assertion.holds and assertion.key[1] <= known for assertion in statement.asserts)
+    known = content_roots(previous_reply)
+    return any(assertion.holds and assertion.key[1] <= known for assertion in statement.assertions)
 
 
 def _is_echoed(statement: Statement, reply: str) -> bool:
-    return statement.sort in ("self", "taste") and " ".join(words(statement.quote)) in " ".join(words(reply))
+    return statement.kind in ("self", "taste") and " ".join(words(statement.quote)) in " ".join(words(reply))
 
 
 def _from_instructions(session: Session) -> Iterator[TypedStatement]:
@@ -140,7 +144,9 @@ def _from_instructions(session: Session) -> Iterator[TypedStatement]:
             entry = entry[listed.end() :] if listed else entry
             # The items under "Never:" or "When testing:" mean something else without that line.
             under_lead_in = entry.rstrip("*").endswith(":") or (under_lead_in and (bool(listed) or not entry))
-            plain = len(entry.split()) > 1 and len(entry) <= _LONGEST_ENTRY and entry[0] not in "|<@!>["
+            plain = (
+                len(entry.split()) > 1 and len(entry) <= _MAX_ENTRY_CHARACTERS and entry[0] not in "|<@!>["
+            )
             if plain and not under_lead_in and entry in folded:
                 parts = sentences(entry)
                 statements = [statement for sentence in parts for statement in parse_statements(sentence)]

@@ -80,7 +80,7 @@ class TombstoneFilter:
             if entry.hash and entry.words:
                 hashed[entry.within].append((entry.salt or "", entry.words, entry.hash))
         self.phrases = Phrases(hashed.pop(None, ()))
-        self._within = {session: Phrases(hashes) for session, hashes in hashed.items()}
+        self._phrases_by_session = {session: Phrases(hashes) for session, hashes in hashed.items()}
         self.claims = {entry.claim for entry in self.entries if entry.claim}
         self._projects = {entry.project for entry in self.entries if entry.project}
         self._salts = {entry.salt for entry in self.entries if entry.salt}
@@ -103,7 +103,9 @@ class TombstoneFilter:
 
     def logged_id(self, session_id: str) -> str:
         """The session's id as the deletion log may write it: masked if the id itself is forgotten."""
-        return mask_name(session_id) if mask_name(session_id) in self._sessions else self.name(session_id)
+        return (
+            mask_name(session_id) if mask_name(session_id) in self._sessions else self.scrub_name(session_id)
+        )
 
     @property
     def forgets_projects(self) -> bool:
@@ -146,41 +148,43 @@ class TombstoneFilter:
             for entry in entries
         )
 
-    def name(self, name: str) -> str:
+    def scrub_name(self, name: str) -> str:
         """Mask an id or file name that contains a forgotten phrase. The mask is the same everywhere."""
         return mask_name(name) if self.phrases.found_in(name) else name
 
-    def label(self, text: str | None) -> str | None:
+    def scrub_label(self, text: str | None) -> str | None:
         return text and self.phrases.scrub(text)
 
-    def branch(self, name: str) -> str:
+    def scrub_branch(self, name: str) -> str:
         return NO_BRANCH if self.phrases.found_in(name) else name
 
     def scrub_in_session(self, session_id: str, text: str) -> str:
         """Scrub the phrases that are forgotten in this session only."""
-        phrases = self._within.get(mask_name(session_id)) if self._within else None
+        phrases = self._phrases_by_session.get(mask_name(session_id)) if self._phrases_by_session else None
         return phrases.scrub(text) if phrases else text
 
-    def path(self, path: str) -> str:
+    def scrub_path(self, path: str) -> str:
         if not self.phrases.found_in(path):
             return path
         if record := layout.CONFLICT_RECORD.fullmatch(path):
-            return f"{path[: record.start('about')]}{self.path(record['about'])}.txt"
+            return f"{path[: record.start('about')]}{self.scrub_path(record['about'])}.txt"
         *folders, file = path.split("/")
         stem, ending = posixpath.splitext(file)
         # Never mask the year and month folders, even if the phrase is that date.
         fixed = len(layout.month_of(path).split("/")) if layout.is_session_file(path) else 0
         if layout.is_generated(path):
             return path
-        return "/".join((*folders[:fixed], *map(self.name, folders[fixed:]), self.name(stem) + ending))
+        return "/".join(
+            (*folders[:fixed], *map(self.scrub_name, folders[fixed:]), self.scrub_name(stem) + ending)
+        )
 
-    def title(self, title: str | None, before: Sequence[str], after: Sequence[str]) -> str | None:
+    def scrub_title(self, title: str | None, before: Sequence[str], after: Sequence[str]) -> str | None:
         """Scrub a session's title. `before` and `after` are its turns' texts, unscrubbed and scrubbed."""
         removed = [old for old, new in zip(before, after, strict=True) if old != new]
-        return MARK if is_from_removed_text(title, removed, after) else self.label(title)
+        return MARK if is_from_removed_text(title, removed, after) else self.scrub_label(title)
 
-    def turn(self, session_id: str, turn: Turn) -> Turn:
-        speaker = self.label(turn.speaker)
+    def scrub_turn(self, session_id: str, turn: Turn) -> Turn:
+        speaker = self.scrub_label(turn.speaker)
         if self.blocks_key(turn.key) or self.blocks_turn(session_id, turn.text, turn.number):
             return replace(turn, text="", speaker=speaker, forgotten=True)
         text = self.scrub_in_session(session_id, self.phrases.scrub(turn.text))
@@ -190,21 +194,21 @@ class TombstoneFilter:
             else replace(turn, text=text, speaker=speaker)
         )
 
-    def session(self, session: Session) -> Session:
+    def scrub_session(self, session: Session) -> Session:
         """The session without forgotten turns and phrases. Turn numbers and keys are unchanged."""
         if not self:
             return session
-        turns = tuple(self.turn(session.id, turn) for turn in session.turns)
+        turns = tuple(self.scrub_turn(session.id, turn) for turn in session.turns)
         return replace(
             session,
-            id=self.name(session.id),
-            source=self.name(session.source),
-            source_id=session.source_id and self.name(session.source_id),
-            title=self.title(session.title, [t.text for t in session.turns], [t.text for t in turns]),
-            project=self.label(session.project),
+            id=self.scrub_name(session.id),
+            source=self.scrub_name(session.source),
+            source_id=session.source_id and self.scrub_name(session.source_id),
+            title=self.scrub_title(session.title, [t.text for t in session.turns], [t.text for t in turns]),
+            project=self.scrub_label(session.project),
             project_aliases=tuple(map(self.phrases.scrub, session.project_aliases)),
             turns=turns,
-            branches=tuple((turn, self.branch(name)) for turn, name in session.branches),
+            branches=tuple((turn, self.scrub_branch(name)) for turn, name in session.branches),
         )
 
 

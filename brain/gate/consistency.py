@@ -41,7 +41,7 @@ def new_violations(tree: Tree, audience: Audience | None = None) -> list[Finding
 
 
 def _without_details(scoped: Tree, finding: Finding) -> Finding:
-    message = "Together with what is kept for other projects, this change breaks a rule."
+    message = "Together with other projects' facts, this change breaks a rule."
     remedy = "Leave its facts or rules out, or tell the owner."
     if scoped.read(finding.file) is None or (finding.claim and not claims.get(scoped, finding.claim)):
         return Finding("knowledge/rules", 1, finding.code, message, remedy)

@@ -133,9 +133,10 @@ def _unconditional_facts(tree: Tree, path: str) -> set[str]:
 
 def check_rule_changes(tree: Tree, path: str, write_policy: WritePolicy) -> Iterator[Finding]:
     old, new = (Encoding.read(version.read(path) or b"")[1].splitlines() for version in (tree.base, tree))
-    yield from form.check_text_secrets(path, 1, "\n".join(line for line in new if line not in old))
-    if write_policy.by_model and find_custom("\n".join(line for line in new if line not in old)):
-        message = "These rules hold text that the owner's redact.patterns keep out."
+    new_text = "\n".join(line for line in new if line not in old)
+    yield from form.check_text_secrets(path, 1, new_text)
+    if write_policy.by_model and find_custom(new_text):
+        message = "These rules contain text that matches the owner's redact.patterns."
         yield Finding(path, 1, "secret", message, "Leave it out.")
     if not write_policy.unattended:
         return

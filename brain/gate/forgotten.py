@@ -26,7 +26,7 @@ def check_file(tree: Tree, path: str) -> Iterator[Finding]:
     if path == layout.DELETIONS:
         yield from _check_tombstones_kept(tree)
     elif tree.tombstones.phrases and (data := tree.read(path)) is not None:
-        if tree.tombstones.path(path) != path and tree.base.read(path) is None:
+        if tree.tombstones.scrub_path(path) != path and tree.base.read(path) is None:
             yield _finding(path, 1, "A phrase in this name")
         if layout.is_rules(path):
             old, new = (Encoding.read(content or b"")[1] for content in (tree.base.read(path), data))
@@ -60,7 +60,9 @@ def check_session(tree: Tree, path: str, old: Session | None, new: Session) -> I
     written = (
         turn for turn in new.turns if not (old and (was := old.turn(turn.number)) and was.text == turn.text)
     )
-    if tombstones.phrases.found_in(*labels) or any(tombstones.turn(new.id, turn) != turn for turn in written):
+    if tombstones.phrases.found_in(*labels) or any(
+        tombstones.scrub_turn(new.id, turn) != turn for turn in written
+    ):
         yield _finding(path, 1, "Some of this text")
 
 

@@ -256,13 +256,13 @@ def check_redact_patterns(tree: Tree, edit: Edit) -> Iterator[Finding]:
 
     for line, text in _new_text_outside_claims(tree, edit):
         if find_custom(text):
-            message = "This name, field or heading holds text that the owner's redact.patterns keep out."
+            message = "This name, field or heading contains text that matches the owner's redact.patterns."
             yield Finding(edit.path, line, "secret", message, "Leave it out.")
     for block, claim in edit.added_claims():
         earlier = claims.copies(tree.base, claim.id or "")
         new = words(claim).difference(*map(words, earlier.values()))
         if any(map(find_custom, (*new, *(citation.quote for citation in new_citations(claim, earlier))))):
-            message = "This claim or its quote holds text that the owner's redact.patterns keep out."
+            message = "This claim or its quote contains text that matches the owner's redact.patterns."
             yield Finding(edit.path, block.line, "secret", message, "Leave it out.", claim.id)
 
 

@@ -104,8 +104,8 @@ def start_context(
                 catalog.for_audience(Audience(project)), catalog, projects, root, owner
             )
             text = builder.build(project, session, index)
-            catalog.confirm(builder.sources)
-            catalog.confirm_evidence(_CLAIM_ID.findall(text))
+            catalog.require_unchanged(builder.sources)
+            catalog.require_evidence(_CLAIM_ID.findall(text))
             return text
     except StaleCatalogError:
         on_rebuild()

@@ -58,12 +58,12 @@ def project_named(workspace: Workspace, name_or_folder: str | os.PathLike[str] |
     caller = workspace.audience and Visibility(workspace.audience._replace(all_projects=True), policy)
     if naming.is_path(text) and text not in known.names:
         project = project_at(known, absolute(text), workspace.root)
-        if caller and not caller.reaches(project):
+        if caller and not caller.sees_project(project):
             raise UsageError(f"{text} is private. Only an agent that works there is given its memory.")
         return project
 
     def may_name(name: str) -> bool:
-        return caller is None or caller.reaches(known.canonical(name))
+        return caller is None or caller.sees_project(known.canonical(name))
 
     entries = [entry for entry in known.entries if may_name(entry.project)]
     names = filter(may_name, (*known.stored, *policy.private))

@@ -227,7 +227,7 @@ def _unscrubbable_files(tree: Tree, scrubber: Scrubber) -> Iterator[str]:
     """The files that do not parse and whose last good version, which Brain reads, has forgotten text."""
     for path in scrubber.broken:
         session = tree.session(path)
-        if session and (tree.tombstones.blocks(session) or tree.tombstones.session(session) != session):
+        if session and (tree.tombstones.blocks(session) or tree.tombstones.scrub_session(session) != session):
             yield path
     for path in filter(layout.holds_claims, list(tree.change)):
         document = tree.parsed(path)

@@ -145,7 +145,7 @@ def _refuse_if_dreamt(tree: Tree, deltas: list[Delta]) -> None:
     for delta in deltas:
         if layout.is_transcript(delta.path) and _is_dreamt_beyond(tree, delta):
             raise BrainError(
-                f"{tree.tombstones.path(delta.path)} has been dreamt since. Undo that Dream first."
+                f"{tree.tombstones.scrub_path(delta.path)} has been dreamt since. Undo that Dream first."
             )
 
 
@@ -158,7 +158,7 @@ def _refuse_if_moved(tree: Tree, target: Commit, deltas: list[Delta]) -> None:
                 continue
             if _original_operation(tree.git, last) in ("rename", "merge"):
                 raise BrainError(
-                    f"{tree.tombstones.path(delta.path)} has been renamed or merged since. "
+                    f"{tree.tombstones.scrub_path(delta.path)} has been renamed or merged since. "
                     f"Undo {last.id[:10]} first."
                 )
 
@@ -205,7 +205,7 @@ def _revert_file(tree: Tree, delta: Delta) -> bytes | None:
     ):
         return merged
     raise BrainError(
-        f"{tree.tombstones.path(delta.path)} has changed since, in a way that cannot be merged. "
+        f"{tree.tombstones.scrub_path(delta.path)} has changed since, in a way that cannot be merged. "
         "Undo that change first."
     )
 

@@ -39,7 +39,7 @@ def world_at(
         for delta in history.deltas(git, commit, tree.commit):
             if is_text_path(delta.path) and (layout.holds_claims(delta.path) or layout.is_rules(delta.path)):
                 # A file that `forget` renamed is listed under both names, but has contents under only one.
-                path = past.tombstones.path(delta.path)
+                path = past.tombstones.scrub_path(delta.path)
                 files[path] = past.file(commit, delta.path, delta.old) or files.get(path)
         for path, data in files.items():
             tree.write(path, data)

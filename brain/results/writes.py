@@ -47,7 +47,7 @@ class DreamResult:
     pages: tuple[str, ...] = ()
     """The pages made or changed."""
     left_out: tuple[Finding, ...] = ()
-    """What the gate refused. The rest landed without it."""
+    """The findings for what the gate refused. The rest of the change was committed."""
     warnings: tuple[Finding, ...] = ()
     diff: str | None = None
     """In a dry run, what would have changed."""
@@ -57,7 +57,7 @@ class DreamResult:
     """The file that records the run's steps."""
     set_aside: tuple[SetAside, ...] = ()
     stopped: str | None = None
-    """Why the run ended early. What had landed stays, and the next run goes on from there."""
+    """Why the run ended early. Earlier commits stay, and the next run continues from them."""
     cap: str | None = None
     """If a budget ended it, which one, such as `run.tokens`."""
     imported: int = 0
@@ -139,7 +139,7 @@ class Forgotten:
     """What `forget` removed, or would remove. It quotes that text for review, so do not store it."""
 
     own_lines: tuple[Passage, ...] = ()
-    """Lines that Brain did not write, and that lose a phrase."""
+    """Hand-written lines from which a phrase is removed."""
     sessions: tuple[str, ...] = ()
     """The ids of the sessions that are removed entirely."""
     turns: int = 0
@@ -164,12 +164,12 @@ class Forgotten:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Synced:
     remote: str
-    """Its name, or its address without credentials."""
+    """The remote's name, or its address without credentials."""
     branch: str
     before: str | None
     """The commit from which `changes` shows what arrived. None if nothing did, or that history is gone."""
     commit: str
-    """Where both this clone and the remote now are."""
+    """The commit that both this clone and the remote now have."""
     received: bool
     sent: bool
     replaced: tuple[str, ...] = ()
@@ -193,7 +193,7 @@ class Reindexed:
     passages: int
     """The turns, claims and paragraphs that search can find."""
     embedded: int = 0
-    """The texts that were given a vector now. The others had theirs already."""
+    """How many texts were embedded now. The others already had a vector."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -35,7 +35,7 @@ class Capture(NamedTuple):
 
     request: Path
     transcript: Path
-    kept: Path
+    link: Path
     """The hard link, or copy, that preserves the transcript."""
     folder: str
     """The conversation's working directory, if the host reported one."""
@@ -48,7 +48,7 @@ class Capture(NamedTuple):
     @property
     def file(self) -> Path:
         """The transcript, or the preserved link if the host has deleted the original."""
-        return self.transcript if _stamp(self.transcript) or not _stamp(self.kept) else self.kept
+        return self.transcript if _stamp(self.transcript) or not _stamp(self.link) else self.link
 
     @property
     def stamp(self) -> str:
@@ -150,8 +150,8 @@ def drop_damaged(root: Path) -> None:
 def release_link(capture: Capture) -> None:
     """Delete the link that preserves the transcript."""
     with contextlib.suppress(OSError):
-        capture.kept.unlink(missing_ok=True)
-        capture.kept.parent.rmdir()
+        capture.link.unlink(missing_ok=True)
+        capture.link.parent.rmdir()
 
 
 def _read_request(request: Path) -> Capture | None:
@@ -171,7 +171,7 @@ def _read_request(request: Path) -> Capture | None:
     except (OSError, ValueError, KeyError, TypeError):
         capture = None
     # The link is deleted later, so reject a request whose link points outside its own folder.
-    if capture and capture.kept.parent.parts[-2:] == ("captures", request.stem):
+    if capture and capture.link.parent.parts[-2:] == ("captures", request.stem):
         return capture
     with contextlib.suppress(OSError):
         request.replace(renamed := request.with_suffix(".damaged"))

@@ -46,7 +46,7 @@ class Catalog:
         self._progress = progress
         self._file: Path | None = None
         self._guesses: dict[str, GuessFinder] = {}
-        self._without_origins: set[str] = set()
+        self._pending_origins: set[str] = set()
         """Overlaid files whose origins are not computed yet. Few writes need them."""
         if not stored:
             self._open()
@@ -117,7 +117,7 @@ class Catalog:
                 if _has_indexed_content(delta.path):
                     self._index_content(layer, delta.path, self.git.blob(delta.new) or b"")
             else:
-                layer.forget(delta.path)
+                layer.remove(delta.path)
 
         def rows(query: str, *parameters: object) -> list[Any]:
             return self._rows(query, parameters, overlaid=False)
@@ -169,12 +169,12 @@ class Catalog:
     def overlay(self, path: str, content: bytes | Document | None) -> None:
         """Override a committed file with uncommitted content, or with its deletion if None."""
         layer = LayerWriter(self._connection, "temp")
-        self._without_origins.add(path)
+        self._pending_origins.add(path)
         with _reporting_full_disk():
             self._create_overlay()
             self._connection.execute("INSERT OR IGNORE INTO temp.shadowed VALUES (?)", (path,))
             if content is None:
-                layer.forget(path)
+                layer.remove(path)
             else:
                 layer.file(path, None)
                 self._index_content(layer, path, content)
@@ -192,12 +192,12 @@ class Catalog:
         def rows(query: str, *parameters: object) -> list[Any]:
             return self.rows(query, parameters, overlaid=True)
 
-        if self._without_origins:
+        if self._pending_origins:
             overlaid = {path for (path,) in self._connection.execute("SELECT path FROM temp.shadowed")}
-            paths = origins.affected_paths(rows, self._without_origins) & overlaid
+            paths = origins.affected_paths(rows, self._pending_origins) & overlaid
             with _reporting_full_disk():
                 origins.write_origins(self._connection, "temp", rows, paths)
-            self._without_origins.clear()
+            self._pending_origins.clear()
 
     def rows(
         self,

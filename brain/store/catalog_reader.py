@@ -4,7 +4,6 @@ Hooks and search use it first, and open a `Tree` if it raises `StaleCatalogError
 """
 
 import contextlib
-import hashlib
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -15,7 +14,7 @@ from typing import Any, Protocol
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.formats.scope import Audience, Visibility
-from brain.store.paths import CATALOG, git_folder, is_journalled, read_head
+from brain.store.paths import CATALOG, git_folder, is_blob, is_journalled, read_head
 from brain.store.scope_filter import QueryFilter
 
 
@@ -49,12 +48,12 @@ class CatalogReader:
     def rows(self, query: str, *parameters: object) -> list[Any]:
         return self._connection.execute(query.format(db="main", seen="1"), parameters).fetchall()
 
-    def confirm(self, paths: Iterable[str]) -> None:
+    def require_unchanged(self, paths: Iterable[str]) -> None:
         """Raise `StaleCatalogError` if any of these files was edited since the commit."""
         for path in paths:
             self.whole.read(path)
 
-    def confirm_evidence(self, claim_ids: Iterable[str]) -> None:
+    def require_evidence(self, claim_ids: Iterable[str]) -> None:
         """Raise `StaleCatalogError` if a transcript that these claims cite was deleted from disk."""
         query = "SELECT DISTINCT transcript FROM cites JOIN files ON files.path = transcript WHERE id = ?"
         for path in {path for claim_id in claim_ids for (path,) in self.rows(query, claim_id)}:
@@ -70,7 +69,7 @@ class CatalogReader:
                 raise StaleCatalogError(path)
             return None
         data = file.read_bytes()
-        if _blob_id(data, len(blobs[0])) != blobs[0]:
+        if not is_blob(data, blobs[0]):
             raise StaleCatalogError(path)
         return data
 
@@ -119,8 +118,3 @@ def open_catalog(root: Path, audience: Audience | None = None) -> Iterator[Catal
             yield CatalogReader(root, connection, heads[0][0]).for_audience(audience)
     except (sqlite3.Error, OSError, UnicodeError) as error:
         raise StaleCatalogError(str(error)) from error
-
-
-def _blob_id(data: bytes, length: int) -> str:
-    algorithm = "sha1" if length == 40 else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()

@@ -29,7 +29,9 @@ from brain.text.words import clip, fold_space, stems
 # Each table's columns and indexes. Every table also starts with `path`, the file that a row comes from. After
 # any change, increase the number in `paths.CATALOG`.
 _TABLES = {
+    # `folded` is the path without case. `name` is the key that wikilinks look up.
     "files": ("blob, folded, name", ["folded", "name"]),
+    # `moment` is `started` as a Unix time. `header` is the front matter as JSON.
     "sessions": (
         "id, source, source_id, kind, title, started, moment, project, turns, month, header",
         ["id", "source_id", "month", "kind, moment", "project, moment"],
@@ -39,17 +41,23 @@ _TABLES = {
         "title, type, lead, sections, claims, created, updated, through, project, folder, engine",
         ["folder, claims", "folder, updated", "project, folder"],
     ),
+    # Each page's title and aliases.
     "names": ("key, name", ["key"]),
     "links": ("key", ["key"]),
     "claims": ("id, closed, successor, conditional, unreviewed, data", ["id", "closed", "conditional"]),
     "cites": ("id, transcript, turn", ["transcript"]),
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
+    # The word stems of each claim.
     "terms": ("id, term", ["term"]),
+    # `stop` is when the claim expires, and `place` is its sort key.
     "previews": ("id, role, project, text, stop, place", ["role, project, place"]),
     "work": ("kind, value, turn, time, note, status, call, key", ["kind, key"]),
+    # The claims of the first release's offline engine. See `legacy_guesses`.
     "old_quotes": ("id, guessed", ["id"]),
     "rules": ("project", []),
+    # The kinds of text other than claims that a file has. See `line_keys`.
     "prose": ("id", []),
+    # `way` is a hash of the words of a way of working. `general` is true if other projects may see the line.
     "origins": ("id, origin, way, general", ["way", "general, id"]),
     "file_origins": ("origin", ["origin"]),
     "deleted_turns": ("session, whole, turn", ["session"]),
@@ -147,7 +155,7 @@ class LayerWriter:
         for table in tables:
             self._connection.execute(f"DELETE FROM {self._layer}.{table} WHERE path = ?", (path,))
 
-    def forget(self, path: str) -> None:
+    def remove(self, path: str) -> None:
         self._clear(path, _TABLES)
 
     def file(self, path: str, blob: str | None) -> None:
@@ -198,8 +206,8 @@ class LayerWriter:
             self._insert("names", [(path, layout.name_key(name), name) for name in names])
         self._insert("links", [(path, key) for key in linked_keys(document)])
         self._update_claims(path, claims)
-        forget_facts = f"DELETE FROM {self._layer}.facts WHERE path = ? AND id = ?"
-        self._connection.executemany(forget_facts, [(path, claim_id) for claim_id in guesses])
+        delete_facts = f"DELETE FROM {self._layer}.facts WHERE path = ? AND id = ?"
+        self._connection.executemany(delete_facts, [(path, claim_id) for claim_id in guesses])
 
     def _update_claims(self, path: str, claims: dict[str | None, Claim]) -> None:
         """Rewrite only the changed claims, because a long note usually gains one line at a time."""

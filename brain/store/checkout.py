@@ -20,7 +20,7 @@ _MAX_FILES_SYNCED_SINGLY = 300
 
 def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
     """Apply a commit's changes to the files. Idempotent; a concurrent hand edit is merged, not lost."""
-    sync_each = len(deltas) <= _MAX_FILES_SYNCED_SINGLY or not hasattr(os, "sync")
+    sync_singly = len(deltas) <= _MAX_FILES_SYNCED_SINGLY or not hasattr(os, "sync")
     scratch = local_folder(git.root) / "checkout.tmp"
     for delta in track(deltas, "Writing files", progress):
         old, new = (git.blob(blob) if blob else None for blob in (delta.old, delta.new))
@@ -32,8 +32,8 @@ def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
         elif wanted != on_disk:
             file = disk_path(git.root, delta.path)
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(file, wanted, scratch=scratch, sync=sync_each)
-    if not sync_each:
+            write_atomically(file, wanted, scratch=scratch, sync=sync_singly)
+    if not sync_singly:
         os.sync()
     stage_paths(git, (delta.path for delta in deltas))
 

@@ -17,7 +17,7 @@ from brain.errors import StoreError
 from brain.formats import layout
 from brain.store import capture_queue
 from brain.store.catalog_reader import RowSource
-from brain.store.paths import local_folder
+from brain.store.paths import SET_ASIDE, local_folder
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -33,7 +33,7 @@ _SUMMARY = "main.documents WHERE path = replace(session.path, '/transcript.md', 
 _WAITING = f"{_SESSIONS} AND turns > coalesce((SELECT through FROM {_SUMMARY}), 0)"
 _DREAMT_OFFLINE = f"{_SESSIONS} AND (SELECT engine FROM {_SUMMARY}) = 'offline'"
 
-_held_locks: "dict[Path, BaseFileLock]" = {}
+_open_locks: "dict[Path, BaseFileLock]" = {}
 
 
 class LastDream(NamedTuple):
@@ -48,10 +48,10 @@ def record_start(root: Path, *, engine: str) -> None:
     """Call `record_end` when the Dream ends. Never raises."""
     with contextlib.suppress(OSError, StoreError):
         local_folder(root)
-        if root not in _held_locks:
+        if root not in _open_locks:
             lock = _lock(root)
             lock.acquire()
-            _held_locks[root] = lock
+            _open_locks[root] = lock
         _write(root, LastDream(time.time(), engine, ended=False, error=None))
 
 
@@ -67,7 +67,7 @@ def record_end(root: Path, *, engine: str, error: str | None) -> None:
         )
     with contextlib.suppress(OSError, StoreError):
         _write(root, LastDream(time.time(), engine, ended=True, error=error))
-    if lock := _held_locks.pop(root, None):
+    if lock := _open_locks.pop(root, None):
         lock.release()
 
 
@@ -120,7 +120,7 @@ def has_set_aside(catalog: RowSource, root: Path) -> bool:
 def _set_aside(root: Path) -> dict[str, str | None]:
     """Map each set-aside session to its engine. The module that writes the file is too slow for hooks."""
     try:
-        entries = json.loads((root / layout.LOCAL / "set-aside.json").read_bytes())
+        entries = json.loads((root / layout.LOCAL / SET_ASIDE).read_bytes())
         return {entry["session"]: entry.get("engine") for entry in entries}
     except (OSError, ValueError, TypeError, KeyError):
         return {}

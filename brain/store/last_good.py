@@ -57,7 +57,7 @@ def session(git: Git, commit: str, path: str) -> Session | None:
         next(filter(None, map(session_or_none, versions)), None),
         _read_tombstones(git, commit),
     )
-    return None if latest is None or tombstones.blocks(latest) else tombstones.session(latest)
+    return None if latest is None or tombstones.blocks(latest) else tombstones.scrub_session(latest)
 
 
 def rule_versions(git: Git, commit: str, path: str) -> Iterator[bytes]:

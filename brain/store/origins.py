@@ -55,10 +55,10 @@ def write_origins(connection: sqlite3.Connection, layer: str, rows: Query, paths
     general_ways = rows("SELECT way FROM {db}.origins WHERE {seen} AND general = 1 AND way IS NOT NULL")
     for way in ways.union(way for (way,) in general_ways):
         copies = rows("SELECT path, id, origin FROM {db}.origins WHERE {seen} AND way = ?", way)
-        said_in = {project for _, _, label in copies for project in Origin.parse(label).projects}
+        stated_in = {project for _, _, label in copies for project in Origin.parse(label).projects}
         for path, key, label in copies:
             origin = Origin.parse(label)
-            origin = origin._replace(also_in=tuple(sorted(said_in.difference(origin.projects))))
+            origin = origin._replace(also_in=tuple(sorted(stated_in.difference(origin.projects))))
             if origin.label != label:
                 connection.execute(
                     f"UPDATE {layer}.origins SET origin = ?, general = ? WHERE path = ? AND id = ?",
@@ -159,16 +159,16 @@ class _OriginFinder:
         yield from claims
         if known_project:
             yield FILE, page_origin, None
-        said_in = Origin.of(name for _, origin, _ in claims for name in origin.projects)
+        stated_in = Origin.of(name for _, origin, _ in claims for name in origin.projects)
         # Hand-written text on an entity page may be personal, so it does not inherit the claims' project.
-        if not project and page_type != "entity" and len(said_in.projects) == 1:
-            page_origin = page_origin._replace(projects=said_in.projects)
+        if not project and page_type != "entity" and len(stated_in.projects) == 1:
+            page_origin = page_origin._replace(projects=stated_in.projects)
         for key in self._prose(path):
             if path.startswith(SHARED_NOTES):
                 yield key, _EVERYWHERE, None
             elif key == POINTER:
                 # A link line may have been added by a Dream of any project that wrote on the page.
-                yield key, Origin.of([*said_in.projects, *filter(None, [known_project])]), None
+                yield key, Origin.of([*stated_in.projects, *filter(None, [known_project])]), None
             else:
                 yield key, page_origin._replace(way_of_working=key == PREFERENCE), None
 
@@ -229,7 +229,7 @@ def _is_instruction(text: str) -> bool:
 
     return all(
         any(
-            (statement.sort == "rule" or words(statement.quote)[:2] == ["i", "prefer"])
+            (statement.kind == "rule" or words(statement.quote)[:2] == ["i", "prefer"])
             and words(statement.quote) == words(sentence)
             for statement in parse_statements(sentence)
         )

@@ -1,5 +1,9 @@
-"""Locations of the store's files and of the user's state and cache folders. Quick to import."""
+"""Locations of the store's files and of the user's state and cache folders. Quick to import.
 
+Also reads the little of a repository that the fast paths need without running Git.
+"""
+
+import hashlib
 import os
 from pathlib import Path
 
@@ -8,6 +12,8 @@ from brain.formats import layout
 
 CATALOG = "catalog-19.db"
 """Increase the number whenever a table or its contents change, to force a rebuild."""
+
+SET_ASIDE = "set-aside.json"
 
 JOURNAL = "brain-journal"
 PENDING_FILE = "brain-forgetting"
@@ -46,6 +52,14 @@ def read_head(git_directory: Path) -> str | None:
         return None
     entries = (line.split(" ") for line in packed.splitlines())
     return next((entry[0] for entry in entries if entry[1:] == [name]), None)
+
+
+def is_blob(data: bytes, blob_id: str) -> bool:
+    """Whether Git would give this content that id."""
+    algorithm = "sha1" if len(blob_id) == 40 else "sha256"
+    digest = hashlib.new(algorithm, b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest() == blob_id
 
 
 def local_folder(root: Path) -> Path:

@@ -81,14 +81,8 @@ class Transaction:
         self._progress = progress
         self._journal = git.directory / JOURNAL
 
-    def commit(
-        self,
-        parent: str | None,
-        files: Mapping[str, bytes | None],
-        message: Message,
-        merged: str | None = None,
-    ) -> str:
-        return self.advance(parent, self.build(parent, files, message, merged))
+    def commit(self, parent: str | None, files: Mapping[str, bytes | None], message: Message) -> str:
+        return self.advance(parent, self.build(parent, files, message))
 
     def build(
         self,
@@ -261,13 +255,13 @@ def transaction(
 ) -> Iterator[Transaction]:
     """Take the writer's lock, and first complete any interrupted write."""
     with writer_lock(git, progress, wait):
-        active = Transaction(git, progress)
-        active._recover()
-        active._prepare()
+        opened = Transaction(git, progress)
+        opened._recover()
+        opened._prepare()
         try:
-            yield active
+            yield opened
         finally:
-            active._release()
+            opened._release()
 
 
 @contextlib.contextmanager

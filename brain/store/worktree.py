@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from brain.formats import layout
 from brain.formats.encoding import Encoding
 from brain.store.git import Git, decode_path, encode_path, os_string
+from brain.store.paths import is_blob
 
 _TITLE = re.compile(r"\A\s*---\r?\n(?:(?!---).*\n)*?title:(.*)")
 _CLAIM_ID = re.compile(r"<!-- c:(\w+)")
@@ -40,9 +41,7 @@ def changed_paths(git: Git) -> dict[str, bool]:
 def read_blob(git: Git, path: str, blob: str) -> bytes:
     """Read a committed file. Uses the copy on disk if it matches, which is several times faster than Git."""
     data = read(git.root, path) or b""
-    digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
-    digest.update(data)
-    return data if digest.hexdigest() == blob else git.blob(blob) or b""
+    return data if is_blob(data, blob) else git.blob(blob) or b""
 
 
 def repair_index(git: Git) -> None:
@@ -106,7 +105,7 @@ def read(root: Path, path: str) -> bytes | None:
 class Edits(NamedTuple):
     """The paths that differ from HEAD, by whether they belong to the memory."""
 
-    own: list[str]
+    managed: list[str]
     attachments: list[str]
     """These belong to the memory only if a page or note links to them."""
     stray: list[str]
@@ -116,11 +115,11 @@ def find_edits(git: Git) -> Edits:
     edits = Edits([], [], [])
     for path, is_new in changed_paths(git).items():
         if layout.is_memory_file(path):
-            is_own = not (is_new and _is_conflict_copy(git.root, path))
+            is_managed = not (is_new and _is_conflict_copy(git.root, path))
         else:
-            is_own = not is_new and not exists(git.root, path)
-        if is_own:
-            edits.own.append(path)
+            is_managed = not is_new and not exists(git.root, path)
+        if is_managed:
+            edits.managed.append(path)
         elif layout.is_attachment(path):
             edits.attachments.append(path)
         else:
@@ -130,7 +129,7 @@ def find_edits(git: Git) -> Edits:
 
 def paths_to_commit(git: Git) -> list[str]:
     edits = find_edits(git)
-    return [*edits.own, *_linked_attachments(git, edits.attachments)]
+    return [*edits.managed, *_linked_attachments(git, edits.attachments)]
 
 
 def stray_files(git: Git) -> list[str]:

@@ -40,26 +40,26 @@ REGIONS = word_set("""
 """Places that contain other places, so living in one is compatible with living in another."""
 
 
-Sort = Literal["self", "taste", "event", "tool", "rule", "memo"]
+Kind = Literal["self", "taste", "event", "tool", "rule", "memo"]
 
 
 @dataclass(frozen=True, slots=True)
 class Assertion:
     relation: str
-    thing: str
+    value: str
     holds: bool = True
     amount: Decimal | None = None
 
     @property
     def key(self) -> tuple[str, frozenset[str]]:
-        return self.relation, content_roots(self.thing)
+        return self.relation, content_roots(self.value)
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
     quote: str
-    sort: Sort
-    asserts: tuple[Assertion, ...] = ()
+    kind: Kind
+    assertions: tuple[Assertion, ...] = ()
     elided: bool = False
     """True if the subject "I" is implied from an earlier clause."""
 
@@ -87,8 +87,8 @@ _PARTS = {
     "NUMBER": r"\d[\d,]*(?:\.\d+)?",
     "SUM": r"[$€£](?P<amount>\d[\d,]*(?:\.\d+)?)",
 }
-# Each entry is (sort, relation, pattern). The relation is asserted of the group `x` and denied of `old`.
-_SHAPES: tuple[tuple[Sort, str, str], ...] = (
+# Each entry is (kind, relation, pattern). The relation is asserted of the group `x` and denied of `old`.
+_SHAPES: tuple[tuple[Kind, str, str], ...] = (
     ("self", "lives_in", r"(?:(?:I|we) {ADV}live|{AM} {ADV}(?:living|based)) in (?:the )?(?P<x>{NAME})"
         r"(?:, {NAME})?{WHEN}"),
     ("self", "lives_in", r"(?:I|we){DID} {ADV}(?:moved|relocated) (?:from {NAME} )?to (?:the )?"
@@ -139,7 +139,7 @@ _SHAPES: tuple[tuple[Sort, str, str], ...] = (
     ("tool", "uses", r"we (?:no longer use|don't use(?=.*{ANYMORE})) (?P<old>{TOOL})(?:{ANYMORE})?"),
 )  # fmt: skip
 _PATTERNS = [
-    (sort, relation, re.compile(shape.format(**_PARTS), re.IGNORECASE)) for sort, relation, shape in _SHAPES
+    (kind, relation, re.compile(shape.format(**_PARTS), re.IGNORECASE)) for kind, relation, shape in _SHAPES
 ]
 
 _MEMO = re.compile(r"(?:please )?remember(?: that|:) (?=\S+ \S+ \S)", re.IGNORECASE)
@@ -175,7 +175,7 @@ _REFERENCE = re.compile(
     re.IGNORECASE,
 )
 _THE_PROJECT = re.compile(r"\bthis (?:repo|repository|project|codebase)\b|\bfrom now on\b", re.IGNORECASE)
-_LONGEST_THING = 8
+_MAX_VALUE_WORDS = 8
 _LONGEST_SENTENCE = 300
 
 
@@ -208,7 +208,7 @@ def _instruction(text: str, quote: str) -> list[Statement]:
         plain = [
             statement
             for statement in _clauses(rest, quote[memo.end() :])
-            if statement.sort in ("self", "tool")
+            if statement.kind in ("self", "tool")
         ]
         if plain and quote.endswith(plain[-1].quote):
             return plain
@@ -260,23 +260,23 @@ def _trailing_text(rest: str) -> str:
     return "" if boundary and _CLAUSE.match(rest, boundary.end()) and " but " not in rest else rest
 
 
-def _match_clause(clause: str) -> tuple[Sort, tuple[Assertion, ...]] | None:
-    for sort, relation, pattern in _PATTERNS:
-        if (match := pattern.fullmatch(clause)) and _has_valid_parts(sort, parts := match.groupdict()):
-            if sort != "taste" and (_QUALIFIER.search(clause) and not parts.get("old")):
+def _match_clause(clause: str) -> tuple[Kind, tuple[Assertion, ...]] | None:
+    for kind, relation, pattern in _PATTERNS:
+        if (match := pattern.fullmatch(clause)) and _has_valid_parts(kind, parts := match.groupdict()):
+            if kind != "taste" and (_QUALIFIER.search(clause) and not parts.get("old")):
                 return None
             amount = Decimal(parts["amount"].replace(",", "")) if parts.get("amount") else None
-            asserts = (
-                Assertion(relation, thing.strip("`"), holds, amount)
+            assertions = (
+                Assertion(relation, value.strip("`"), holds, amount)
                 for name, holds in (("x", True), ("old", False))
                 if relation and parts.get(name)
-                for thing in (re.split(r",? and |, ", parts[name]) if sort == "taste" else [parts[name]])
+                for value in (re.split(r",? and |, ", parts[name]) if kind == "taste" else [parts[name]])
             )
-            return sort, tuple(asserts)
+            return kind, tuple(assertions)
     return None
 
 
-def _has_valid_parts(sort: Sort, parts: dict[str, str | None]) -> bool:
+def _has_valid_parts(kind: Kind, parts: dict[str, str | None]) -> bool:
     if (place := parts.get("moved")) and place_key(place) not in CITIES | REGIONS:
         return False
     if (verb := (parts.get("verb") or "").lower()) and not _is_past_tense(verb):
@@ -288,7 +288,7 @@ def _has_valid_parts(sort: Sort, parts: dict[str, str | None]) -> bool:
         cut_short = words(what)[-1] in FUNCTION_WORDS and undated == what
         return not cut_short and bool(content_roots(undated)) and not _REFERENCE.search(undated)
     return all(
-        _is_self_contained(thing, sort) for name in ("x", "old", "other") if (thing := parts.get(name))
+        _is_self_contained(value, kind) for name in ("x", "old", "other") if (value := parts.get(name))
     )
 
 
@@ -303,14 +303,14 @@ def _is_past_tense(verb: str) -> bool:
     return verb in ("hit", "put", "quit", "read", "set") or (is_past(verb) and verb not in ("was", "used"))
 
 
-def _is_self_contained(thing: str, sort: Sort) -> bool:
+def _is_self_contained(value: str, kind: Kind) -> bool:
     """Whether the phrase names something for a reader who has not seen the conversation."""
-    tokens = words(thing)
-    if not tokens or len(tokens) > _LONGEST_THING or _REFERENCE.search(thing) or _QUALIFIER.search(thing):
+    tokens = words(value)
+    if not tokens or len(tokens) > _MAX_VALUE_WORDS or _REFERENCE.search(value) or _QUALIFIER.search(value):
         return False
     # "The Smiths" is a name, and "the idea" is something just mentioned.
-    named = tokens[0] == "the" and bool(re.match(r"\W*(?:The|the(?: \w+)?) [A-Z]", thing))
-    if tokens[0] in FUNCTION_WORDS and not (named or (sort == "event" and tokens[0] in ("a", "an", "my"))):
+    named = tokens[0] == "the" and bool(re.match(r"\W*(?:The|the(?: \w+)?) [A-Z]", value))
+    if tokens[0] in FUNCTION_WORDS and not (named or (kind == "event" and tokens[0] in ("a", "an", "my"))):
         return False
     return tokens[-1] not in FUNCTION_WORDS and not {"i", "we", *AUXILIARIES}.intersection(tokens)
 

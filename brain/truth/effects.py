@@ -1,4 +1,4 @@
-"""Reports which existing claims a change closes, reopens or leaves standing."""
+"""Reports which existing claims a change closes, reopens or leaves current with less support."""
 
 import contextlib
 from collections.abc import Iterator

@@ -1,6 +1,5 @@
 """Maps a page's title, aliases and file name to one symbol in facts, rules and goals."""
 
-import posixpath
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
@@ -29,7 +28,7 @@ class Entities:
         for path, name in tree.rows("SELECT path, name FROM {db}.names WHERE {seen}"):
             paths_by_name.setdefault(symbol_of(name), set()).add(path)
         for path in titles:
-            paths_by_name.setdefault(symbol_of(_stem(path)), {path})
+            paths_by_name.setdefault(symbol_of(layout.name_of(path)), {path})
         self.ambiguous = {name: sorted(paths) for name, paths in paths_by_name.items() if len(paths) > 1}
         """Names that several pages share, with those pages. Such a name resolves to none of them."""
         page_symbols = {path: self._page_symbol(path, title) for path, title in titles.items()}
@@ -45,7 +44,9 @@ class Entities:
 
     def _page_symbol(self, path: str, title: str) -> str:
         symbol = symbol_of(title)
-        return symbol if is_symbol(symbol) and symbol not in self.ambiguous else symbol_of(_stem(path))
+        return (
+            symbol if is_symbol(symbol) and symbol not in self.ambiguous else symbol_of(layout.name_of(path))
+        )
 
     def symbol(self, name: str) -> Symbol:
         return Symbol(self._canonical.get(name, name))
@@ -72,7 +73,3 @@ class Entities:
                 **{field.name: self._replace_symbols(getattr(node, field.name)) for field in fields(node)},
             )
         return node
-
-
-def _stem(path: str) -> str:
-    return posixpath.basename(path).removesuffix(".md")

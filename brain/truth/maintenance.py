@@ -83,8 +83,7 @@ def _reinstatements(tree: Tree) -> Iterable[Claim]:
     replaced = [*tree.rows(query, "superseded", "ended"), *tree.rows(query, "retracted", "retracted")]
     for claim_id, successor in sorted({row for row in replaced if row[1] in never_true}):
         if (stored := claims.get(tree, claim_id)) and stored.claim.by == successor:
-            # When a model closes a claim, `closings.add_reasons` appends its successor's citation. Remove
-            # that.
+            # When a model closes a claim, `closings.add_reasons` appends its successor's citation. Drop it.
             claim, replacement = stored.claim.reopen(), claims.get(tree, successor)
             *own, last = claim.citations or [None]
             if own and replacement and last in replacement.claim.citations and ": " in stored.claim.note:
@@ -142,20 +141,20 @@ def _shares_relation_with_successor(tree: Tree, claim: Claim) -> bool:
 
 def _conditional_updates(world: World, changed: set[Signature] | None) -> list[Claim]:
     """Close conditional claims whose condition fails, and reopen those whose condition holds again."""
-    open_to_change = [
+    changeable = [
         conditional
         for conditional in world.conditionals.values()
         if not conditional.claim.closed or is_suspended(conditional.claim)
     ]
-    atoms = {text: world.fact(text) for conditional in open_to_change for text in conditional.atoms}
+    atoms = {text: world.fact(text) for conditional in changeable for text in conditional.atoms}
     wanted = set(map(signature_of, atoms.values()))
     # A suspended claim whose premise has just been reopened needs its atoms evaluated whatever changed.
     revived = any(
-        conditional.possible and conditional.claim.note == PREMISE_CLOSED for conditional in open_to_change
+        conditional.possible and conditional.claim.note == PREMISE_CLOSED for conditional in changeable
     )
     engine = world.engine(wanted) if wanted and (revived or affects(world, changed, wanted)) else None
     updates = []
-    for conditional in open_to_change:
+    for conditional in changeable:
         claim = conditional.claim
         if conditional.possible and conditional.atoms and engine is None:
             continue

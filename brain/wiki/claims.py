@@ -30,7 +30,7 @@ class StoredClaim:
 def copies(tree: Tree, claim_id: str) -> dict[str, Claim]:
     """Return each copy of a claim, by path."""
     rows = tree.rows("SELECT path, data FROM {db}.claims WHERE {seen} AND id = ?", claim_id)
-    return {path: tree.as_shown(load_claim(data)) for path, data in sorted(rows)}
+    return {path: tree.without_hidden_parts(load_claim(data)) for path, data in sorted(rows)}
 
 
 def _merge_copies(claim_id: str, by_path: dict[str, Claim]) -> StoredClaim:
@@ -56,7 +56,7 @@ def list_all(tree: Tree) -> list[StoredClaim]:
     by_id: dict[str, dict[str, Claim]] = {}
     rows = tree.rows("SELECT path, id, data FROM {db}.claims WHERE {seen} ORDER BY rowid")
     for path, claim_id, data in sorted(rows, key=lambda row: row[0]):
-        by_id.setdefault(claim_id, {})[path] = tree.as_shown(load_claim(data))
+        by_id.setdefault(claim_id, {})[path] = tree.without_hidden_parts(load_claim(data))
     return [_merge_copies(claim_id, by_path) for claim_id, by_path in by_id.items()]
 
 

@@ -55,7 +55,7 @@ def render(tree: Tree, path: str, earlier: bytes | None) -> bytes:
     """Render an index, keeping what a person wrote at the top of its `earlier` version."""
     title, lines = _contents(tree, path)
     encoding, old = Encoding.read(earlier or empty(title))
-    handwritten = old.partition(_MARK)[0] if _MARK in old else old + encoding.newline * 2
+    handwritten = handwritten_part(old) if _MARK in old else old + encoding.newline * 2
     body = "\n".join(lines).strip("\n")
     return encoding.encode(
         handwritten + (f"{_MARK}\n\n{body}\n" if body else f"{_MARK}\n").replace("\n", encoding.newline)

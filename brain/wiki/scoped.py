@@ -76,7 +76,7 @@ class ScopedTree(Tree):
     def shows(self, path: str) -> bool:
         return bool(self.rows("SELECT 1 FROM {db}.files WHERE {seen} AND path = ?", path))
 
-    def as_shown(self, claim: Claim) -> Claim:
+    def without_hidden_parts(self, claim: Claim) -> Claim:
         shown = claim.filter_citations(self.shows)
         return shown if self._may_name_project(claim) else replace(shown, project=None)
 
@@ -84,7 +84,7 @@ class ScopedTree(Tree):
         return (
             claim.project is None
             or not is_private(claim.project, self.policy)
-            or self.visibility.reaches(claim.project)
+            or self.visibility.sees_project(claim.project)
         )
 
     def filtered_paths(self) -> set[str]:
@@ -124,10 +124,10 @@ class ScopedTree(Tree):
             return "".join(f"{entry}\n" for entry in self.deletions if self._shows_entry(entry)).encode()
         if path == layout.PROJECTS:
             entries = (entry._replace(apart="") for entry in projects.parse(data))
-            visible = [entry for entry in entries if self.visibility.reaches(entry.project)]
+            visible = [entry for entry in entries if self.visibility.sees_project(entry.project)]
             return projects.amend(None, visible) or b""
         if layout.is_generated(path) and self._hides_anything():
-            return indexes.render(self, path, data if self.visibility.reaches(OUTSIDE) else None)
+            return indexes.render(self, path, data if self.visibility.sees_project(OUTSIDE) else None)
         return data
 
     def _hides_anything(self) -> bool:
@@ -183,8 +183,8 @@ class ScopedTree(Tree):
     def session(self, path: str) -> Session | None:
         return self._whole.session(path) if self.shows(path) else None
 
-    def skimmed_session(self, path: str) -> Session | None:
-        return self._whole.skimmed_session(path) if self.shows(path) else None
+    def lazy_session(self, path: str) -> Session | None:
+        return self._whole.lazy_session(path) if self.shows(path) else None
 
 
 def _minimal_front_matter(document: Document) -> str:

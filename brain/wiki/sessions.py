@@ -83,7 +83,7 @@ def is_dreamt_offline(tree: Tree, transcript: str) -> bool:
 
 
 def unread_by_model(tree: Tree) -> list[SessionInfo]:
-    """Return the sessions that are `waiting` or `dreamt_offline`, oldest first."""
+    """Return the sessions that are `waiting` or `is_dreamt_offline`, oldest first."""
     rows = tree.rows("SELECT path FROM {db}.documents WHERE {seen} AND engine = 'offline'")
     offline = {layout.transcript_of(path) for (path,) in rows if layout.is_summary(path)}
     infos = (info for path in offline if (info := by_path(tree, path)) and info.kind != "remember")

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from brain.disk import write_atomically
 from brain.results import SetAside
-from brain.store.paths import local_folder
+from brain.store.paths import SET_ASIDE, local_folder
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
 
 def _file(tree: Tree) -> Path:
-    return local_folder(tree.git.root) / "set-aside.json"
+    return local_folder(tree.git.root) / SET_ASIDE
 
 
 def load(tree: Tree) -> list[SetAside]:

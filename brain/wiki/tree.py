@@ -51,7 +51,7 @@ class Tree:
     def on_disk(cls, git: Git, progress: Progress = silent) -> Self:
         """Open the last commit with the working tree's uncommitted edits applied."""
         tree = cls.at_head(git, progress)
-        for path in filter(is_text_path, worktree.find_edits(git).own):
+        for path in filter(is_text_path, worktree.find_edits(git).managed):
             if path.endswith((".md", ".dl", ".toml")):
                 tree.write(path, worktree.read(git.root, path))
         return tree
@@ -86,8 +86,8 @@ class Tree:
         """Return the visible files whose content may be filtered, and so differ from what Git has."""
         return set()
 
-    def as_shown(self, claim: Claim) -> Claim:
-        """Return the claim without its citations of hidden sessions."""
+    def without_hidden_parts(self, claim: Claim) -> Claim:
+        """Return the claim without its citations of hidden sessions, or the name of a hidden project."""
         return claim
 
     # Files
@@ -136,7 +136,7 @@ class Tree:
         self._uncatalogued.add(document.path)
 
     def parsed(self, path: str) -> Document | None:
-        """Parse the file's current bytes afresh, so that line numbers are accurate."""
+        """Parse the file's current bytes, ignoring any cached document, so line numbers are accurate."""
         data = self.read(path)
         return None if data is None else Document(path, data)
 
@@ -149,7 +149,7 @@ class Tree:
         self._sessions.move_to_end(path)
         return self._sessions[path]
 
-    def skimmed_session(self, path: str) -> Session | None:
+    def lazy_session(self, path: str) -> Session | None:
         """Like `session`, but parse turns only on access. Faster when few turns are read."""
         query = (
             "SELECT blob, header, turns FROM {db}.sessions JOIN {db}.files USING (path)"
@@ -175,8 +175,9 @@ class Tree:
     # The catalog
 
     def rows(self, query: str, *parameters: object) -> list[Any]:
-        """Run a catalog query (see `Catalog.rows`).
+        """Run a catalog query. Write tables as `{db}.name`, and start the condition with `WHERE {seen}`.
 
+        `{db}` becomes the committed or the pending layer, and `{seen}` skips rows that the change replaces.
         Committed and pending rows are concatenated, so the caller must sort or total them.
         """
         self._update_catalog()

@@ -69,8 +69,8 @@ def without_reason(line: str) -> str:
     return _REASON.sub(r"\1.", line)
 
 
-def update_history_sections(tree: Tree, *, closed_too: bool) -> None:
-    """On changed pages, move reopened claims out of History. With `closed_too`, move closed claims in."""
+def update_history_sections(tree: Tree, *, move_closed: bool) -> None:
+    """On changed pages, move reopened claims out of History. With `move_closed`, move closed claims in."""
     for path in filter(layout.is_page, list(tree.change)):
         page = tree.document(path)
         if page is None or page.problems:
@@ -80,7 +80,7 @@ def update_history_sections(tree: Tree, *, closed_too: bool) -> None:
             claim, in_history = block.claim, fold(section or "") == fold(HISTORY)
             if not (claim and claim.id):
                 continue
-            if claim.closed and not in_history and closed_too:
+            if claim.closed and not in_history and move_closed:
                 moves.append((claim, HISTORY))
             elif (
                 in_history

@@ -41,9 +41,9 @@ def propagate(tree: Tree, commit: str | None = None) -> bool:
     saved = {delta.path: _load_saved(tree, delta) for delta in deltas if layout.holds_claims(delta.path)}
     added, removed = set[str](), list[tuple[str, Claim]]()
     for path, document in saved.items():
-        new, gone = _propagate_file(tree, last.id, path, document)
+        new, vanished = _propagate_file(tree, last.id, path, document)
         added |= new
-        removed += ((path, claim) for claim in gone)
+        removed += ((path, claim) for claim in vanished)
     entries = [
         entry for path, claim in removed for entry in _handle_deletion(tree, path, claim, claim.id in added)
     ]
@@ -118,7 +118,7 @@ def _merge_stale_save(tree: Tree, commit: str, before: Document, saved: Document
     if not (reopened or missing):
         return saved
     data = saved.to_bytes()
-    opened = max(
+    opened_version = max(
         history.versions(tree.git, commit, saved.path, _MAX_VERSIONS),
         key=lambda version: SequenceMatcher(None, version.splitlines(), data.splitlines()).ratio(),
     )
@@ -126,12 +126,12 @@ def _merge_stale_save(tree: Tree, commit: str, before: Document, saved: Document
     # never turns the date back. If in doubt, restore the claim: deleting it again is easier than noticing its
     # loss.
     dates = [document.front.text("updated") or "" for document in (saved, before)]
-    left_behind = {citation for old in missing for citation in old.citations} & {
+    orphaned_citations = {citation for old in missing for citation in old.citations} & {
         *saved.definitions().values()
     }
-    if not (reopened or "" < dates[0] < dates[1] or (opened != data and not left_behind)):
+    if not (reopened or "" < dates[0] < dates[1] or (opened_version != data and not orphaned_citations)):
         return saved
-    merged = merge_file(saved.path, opened, data, before.to_bytes()) or data
+    merged = merge_file(saved.path, opened_version, data, before.to_bytes()) or data
     tree.write(saved.path, merged)
     return Document(saved.path, merged)
 
@@ -199,14 +199,16 @@ def _repair_citations(tree: Tree, deltas: Sequence[Delta]) -> None:
     for delta in deltas:
         if layout.is_transcript(delta.path) and not delta.old:
             restore_claims(tree, delta.path)
-    gone = {delta.path: delta.old for delta in deltas if layout.is_transcript(delta.path) and not delta.new}
+    vanished = {
+        delta.path: delta.old for delta in deltas if layout.is_transcript(delta.path) and not delta.new
+    }
     cited = {path for (path,) in tree.rows("SELECT DISTINCT transcript FROM {db}.cites WHERE {seen}")}
     missing = cited - {info.path for info in sessions.list_all(tree)}
-    deleted = {*gone, *sessions.deleted_by_hand(tree)} if missing - gone.keys() else gone.keys()
+    deleted = {*vanished, *sessions.deleted_by_hand(tree)} if missing - vanished.keys() else vanished.keys()
     for path in sorted(missing):
         if path not in deleted:
             _relink(tree, path)
-        elif (blob := gone.get(path)) and (moved := _moved_to(tree, path, blob)):
+        elif (blob := vanished.get(path)) and (moved := _moved_to(tree, path, blob)):
             _repoint(tree, path, moved)
         else:
             _close_claims_citing(tree, path)

@@ -53,7 +53,7 @@ def normalize(tree: Tree, write_policy: WritePolicy) -> None:
     with contextlib.suppress(RuleError):
         reconcile_claims(tree, everything=write_policy.operation in ("follow", "sync"))
     if not write_policy.restoring:
-        closings.update_history_sections(tree, closed_too=write_policy.by_model)
+        closings.update_history_sections(tree, move_closed=write_policy.by_model)
         for path in filter(layout.is_page, list(tree.change)):
             _set_page_dates(tree, path)
     indexes.refresh(tree, tree.change)

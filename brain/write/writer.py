@@ -18,7 +18,7 @@ from brain.wiki.tree import Tree
 from brain.write import hand_edits
 from brain.write.normalize import normalize
 
-_FOLLOW = WritePolicy("follow", lambda path: True, restoring=True, recording=True)
+_PROPAGATE_EDITS = WritePolicy("follow", lambda path: True, restoring=True, recording=True)
 
 
 def normalize_and_check(tree: Tree, write_policy: WritePolicy, progress: Progress = silent) -> list[Finding]:
@@ -80,8 +80,8 @@ def open_writer(git: Git, progress: Progress = silent) -> Iterator[Writer]:
             if not needs_update:
                 yield writer
             # Findings about hand edits must not block other writes. `lint` reports them instead.
-            elif not normalize_and_check(tree, _FOLLOW):
-                writer.commit(_FOLLOW, Message("Follow hand edits and the date through the claims"))
+            elif not normalize_and_check(tree, _PROPAGATE_EDITS):
+                writer.commit(_PROPAGATE_EDITS, Message("Follow hand edits and the date through the claims"))
         if needs_update:
             with writer.retry() as fresh:
                 yield fresh

@@ -110,7 +110,10 @@ def apply_tombstones(tombstones: TombstoneFilter, known: Session, later: Session
     count = len(known.turns)
     return replace(
         later,
-        turns=(*later.turns[:count], *(tombstones.turn(later.id, turn) for turn in later.turns[count:])),
+        turns=(
+            *later.turns[:count],
+            *(tombstones.scrub_turn(later.id, turn) for turn in later.turns[count:]),
+        ),
     )
 
 

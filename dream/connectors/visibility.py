@@ -49,7 +49,7 @@ class FolderProjects:
         """Whether `root`, or a folder on the way down to `path`, is in a project outside the audience."""
         visibility, parts = Visibility(audience, self._policy), Path(path).parts
         projects = (self._project_of(root.joinpath(*parts[:depth])) for depth in range(len(parts) + 1))
-        return any(project and not visibility.reaches(project) for project in projects)
+        return any(project and not visibility.sees_project(project) for project in projects)
 
     def _project_of(self, folder: Path) -> str | None:
         if folder not in self._cache:

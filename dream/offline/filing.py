@@ -58,13 +58,13 @@ def _is_filed(stored: StoredClaim) -> bool:
 
 
 def _file_statement(tree: Tree, session: Session, path: str, turn: Turn, statement: Statement) -> None:
-    project = session.project if statement.sort in ("tool", "rule", "memo") else None
+    project = session.project if statement.kind in ("tool", "rule", "memo") else None
     claim = Claim(
         text=quotes.quotation(session, turn, statement.quote),
         citations=(Citation(path, turn.number, statement.quote),),
-        kind=_KINDS.get(statement.sort),
+        kind=_KINDS.get(statement.kind),
         project=project,
-        extra=((quotes.QUOTED, statement.sort),),
+        extra=((quotes.QUOTED, statement.kind),),
     )
     topic, about = ("coding", project_short_name(project)) if project else ("statements", None)
     note = pages.note_for(tree, topic, quotes.date_of(session, turn), about)
@@ -76,8 +76,8 @@ def _file_statement(tree: Tree, session: Session, path: str, turn: Turn, stateme
     if new is None or claims.copies(tree, new.id or ""):
         return
     # Never merge dated statements: someone may return to a job, and coffee on two days is two events.
-    dated = statement.sort == "event" or any(
-        assertion.relation in SINGLE_VALUED for assertion in statement.asserts
+    dated = statement.kind == "event" or any(
+        assertion.relation in SINGLE_VALUED for assertion in statement.assertions
     )
     old = None if dated else _find_duplicate(tree, new)
     if old is None:
@@ -113,7 +113,9 @@ def _add_facts_to_remembered(tree: Tree, session: Session, path: str) -> None:
         if not is_remembered(tree, stored) or claim.citations[0].path != path or claim.facts or claim.closed:
             continue
         parts = _split_statements(claim.citations[0].quote)
-        single = next((part for part in parts if any(is_single(part, fact) for fact in part.asserts)), None)
+        single = next(
+            (part for part in parts if any(is_single(part, fact) for fact in part.assertions)), None
+        )
         if single is None or claim.when or claim.until:
             continue
         stated, since = facts_of(single, session, turn)
@@ -160,7 +162,7 @@ def facts_of(statement: Statement, session: Session, turn: Turn) -> tuple[tuple[
 
 
 def stated_period(statement: Statement, today: date | None) -> Period | None:
-    if statement.sort == "taste":
+    if statement.kind == "taste":
         return None
     return next((match.period for match in find_dates(statement.quote, today) if match.period), None)
 
@@ -170,7 +172,7 @@ def is_single(statement: Statement, assertion: Assertion) -> bool:
 
     Living in England does not end living in Leeds, but moving to Portugal does.
     """
-    wider = place_key(assertion.thing) in REGIONS and not re.search(r"moved|relocated", statement.quote)
+    wider = place_key(assertion.value) in REGIONS and not re.search(r"moved|relocated", statement.quote)
     return (
         assertion.holds
         and assertion.relation in SINGLE_VALUED
@@ -180,21 +182,21 @@ def is_single(statement: Statement, assertion: Assertion) -> bool:
 
 def _facts(statement: Statement, session: Session, turn: Turn, when: Period | None) -> Iterator[Fact]:
     person = _value(turn.speaker) if turn.speaker else Symbol(OWNER)
-    for assertion in (assertion for assertion in statement.asserts if assertion.holds):
+    for assertion in (assertion for assertion in statement.assertions if assertion.holds):
         if assertion.amount is not None and when and when.days == 1:
             amount = (
                 int(assertion.amount)
                 if assertion.amount == int(assertion.amount)
                 else assertion.amount.normalize()
             )
-            yield Fact(assertion.relation, (person, _value(assertion.thing), amount, when.start))
+            yield Fact(assertion.relation, (person, _value(assertion.value), amount, when.start))
         elif assertion.relation == "uses" and statement.quote[:2].lower() == "we":
             if session.project:
-                yield Fact("uses", (_value(project_short_name(session.project)), _value(assertion.thing)))
+                yield Fact("uses", (_value(project_short_name(session.project)), _value(assertion.value)))
         elif assertion.relation in _STATES and (
             assertion.relation not in SINGLE_VALUED or is_single(statement, assertion)
         ):
-            yield Fact(assertion.relation, (person, _value(assertion.thing)))
+            yield Fact(assertion.relation, (person, _value(assertion.value)))
 
 
 def _day(day: date | None) -> Period | None:

@@ -72,7 +72,7 @@ def _reclassify(tree: Tree, claim: Claim, *, guessed: bool) -> Claim:
         session = tree.session(citation.path)
         for typed in typed_statements(session) if session else ():
             if typed.turn.number == citation.turn and quotes_overlap(typed.statement.quote, citation.quote):
-                sorts_by_turn[f"{citation.path}#{citation.turn}"].append(typed.statement.sort)
+                sorts_by_turn[f"{citation.path}#{citation.turn}"].append(typed.statement.kind)
     sorts = next(iter(sorts_by_turn.values()), [])
     if guessed or len(sorts) != 1:
         return claim.reopen().close("unsupported", SPLIT_NOTE if sorts else GUESSED_NOTE)

@@ -41,7 +41,7 @@ def update_pages(tree: Tree, statements: Sequence[FiledStatement]) -> None:
             # Leave a page alone if its layout cannot be edited safely.
             with contextlib.suppress(FormatError), page.editing():
                 _fill_page(tree, page, own_statements)
-    update_history_sections(tree, closed_too=True)
+    update_history_sections(tree, move_closed=True)
 
 
 def _personal_page(

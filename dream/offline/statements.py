@@ -112,15 +112,15 @@ def reversed_claims(tree: Tree, statements: Sequence[FiledStatement]) -> list[tu
     """
     by_subject: defaultdict[object, list[tuple[FiledStatement, Assertion]]] = defaultdict(list)
     for filed in (filed for filed in statements if filed.claim.closed in ONCE_TRUE):
-        for assertion in filed.statement.asserts if filed.statement else ():
+        for assertion in filed.statement.assertions if filed.statement else ():
             by_subject[_subject(filed, assertion)].append((filed, assertion))
     closed = []
     for filed in statements:
         if filed.statement and not filed.claim.closed and not _has_explicit_facts(filed):
             # "We switched from X to Y" holds as long as Y does.
             asserts = [
-                assertion for assertion in filed.statement.asserts if assertion.holds
-            ] or filed.statement.asserts
+                assertion for assertion in filed.statement.assertions if assertion.holds
+            ] or filed.statement.assertions
             reversals = [
                 (later, assertion)
                 for assertion in asserts
@@ -150,7 +150,7 @@ def _remainder(
     claim = filed.claim
     text = claim.text if filed.sort != REMEMBERED else f"“{claim.text}”"
     for assertion in sorted(reversed_, key=asserts.index):
-        text = quotes.without_item(text, assertion.thing)
+        text = quotes.without_item(text, assertion.value)
     paired = zip(asserts, claim.facts, strict=True) if len(asserts) == len(claim.facts) else ()
     remaining = tuple(fact for assertion, fact in paired if assertion not in reversed_)
     return replace(claim, id=None, text=text, facts=remaining, extra=((quotes.QUOTED, "taste"),))

@@ -68,7 +68,7 @@ def update_project_page(tree: Tree, project: str) -> None:
     if page is None or page.problems:
         return
     records = {path: work.entries(tree, path) for path in work.latest(tree, project, _SESSIONS_READ)}
-    roots = {path: session.root if (session := tree.skimmed_session(path)) else project for path in records}
+    roots = {path: session.root if (session := tree.lazy_session(path)) else project for path in records}
     runs, writer = commands.runs_in(records, roots), _PageLines(tree, page, project, roots)
     offered = {
         "command": map(writer.command, commands.usual_commands(records, runs)),

@@ -69,14 +69,14 @@ def _check_opener(
     personal = opener.folded in PERSONAL_PRONOUNS
     name = subject if personal and subject else opener.text
     if personal and subject is None:
-        yield _fault(f"“{opener.text}” stands for nobody, as the claim is not on a person's page.")
+        yield _fault(f"“{opener.text}” refers to nobody, because the claim is not on a person's page.")
     elif opener.folded in _PRONOUNS and subject and not supports_phrase(subject, evidence):
         if personal or not shared_roots(parse_text(subject).roots, evidence.roots):
-            yield _fault(f"“{opener.text}” means {subject} here, but the evidence does not speak of them.")
+            yield _fault(f"“{opener.text}” means {subject} here, but the evidence does not mention them.")
     elif _is_only_addressed(name, evidence) and _first_person_roots(
         set(topic_words(sentence[1:], people)), evidence.cited
     ):
-        yield _fault(f"{name} is spoken to here; the speaker talks of themselves.")
+        yield _fault(f"{name} is only addressed here; the speaker is talking about themselves.")
 
 
 def _fault(message: str) -> Fault:
@@ -111,24 +111,27 @@ def _check_party(
         _reports_intervention(predicate, evidence, people) or _accepted_an_offer(predicate, evidence, people)
     ):
         return
-    wanted = set(topic_words(predicate, people))
+    claim_roots = set(topic_words(predicate, people))
     reports = _has_reporting_verb(predicate, people)
-    about_party, about_others, unclear = _roots_by_subject(party, wanted, sentence, evidence, people)
+    about_party, about_others, unclear = _roots_by_subject(party, claim_roots, sentence, evidence, people)
     if party in speakers:
-        borrowed = total_weight(about_others - about_party - unclear)
-        own = (
+        others_weight = total_weight(about_others - about_party - unclear)
+        own_weight = (
             total_weight(about_party | unclear)
             if about_party or reports
             else total_weight(unclear - about_others)
-        )  # Ignore echoes.
+        )  # Words that someone else also says of themselves do not count.
         supported = (
-            borrowed < 1
-            or borrowed <= own
-            or (reports and 4 * total_weight(_roots_spoken_by(party, wanted, evidence, people)) >= borrowed)
+            others_weight < 1
+            or others_weight <= own_weight
+            or (
+                reports
+                and 4 * total_weight(_roots_spoken_by(party, claim_roots, evidence, people)) >= others_weight
+            )
         )
     else:
         earlier = [source for source in evidence.sources if people.speaker(source) == party]
-        echoed = _first_person_roots(wanted, earlier) - about_others
+        echoed = _first_person_roots(claim_roots, earlier) - about_others
         about_party = (set() if reports else about_party) | (echoed if echoed - unclear else set())
         supported = (
             total_weight(about_party) > 2 * total_weight((about_others | unclear) - about_party)
@@ -200,33 +203,33 @@ def _has_reporting_verb(predicate: Sequence[Word], people: People) -> bool:
     )
 
 
-def _first_person_roots(wanted: set[str], sources: Sequence[Source]) -> set[str]:
-    """Return the `wanted` roots that these turns state in the first person."""
+def _first_person_roots(claim_roots: set[str], sources: Sequence[Source]) -> set[str]:
+    """Return the `claim_roots` that these turns state in the first person."""
     clauses = [clause for source in sources for clause in source.parsed.clauses]
     stated = [clause.roots for clause in clauses if not clause.question and clause.person == "first"]
-    return shared_roots(wanted, frozenset().union(*stated))
+    return shared_roots(claim_roots, frozenset().union(*stated))
 
 
-def _roots_spoken_by(party: str, wanted: set[str], evidence: EvidenceSet, people: People) -> set[str]:
+def _roots_spoken_by(party: str, claim_roots: set[str], evidence: EvidenceSet, people: People) -> set[str]:
     return shared_roots(
-        wanted, roots_of(source for source in evidence.cited if people.speaker(source) == party)
+        claim_roots, roots_of(source for source in evidence.cited if people.speaker(source) == party)
     )
 
 
 def _roots_by_subject(
-    party: str, wanted: set[str], sentence: Sequence[Word], evidence: EvidenceSet, people: People
+    party: str, claim_roots: set[str], sentence: Sequence[Word], evidence: EvidenceSet, people: People
 ) -> tuple[set[str], set[str], set[str]]:
-    """Split the `wanted` roots by whom the evidence says them of: the party, someone else, or unclear."""
-    shares: dict[bool | None, set[str]] = {True: set(), False: set(), None: set()}
-    speaks = any(people.speaker(source) == party for source in evidence.cited)
+    """Split the `claim_roots` by whom the evidence says them of: the party, someone else, or unclear."""
+    roots_by_answer: dict[bool | None, set[str]] = {True: set(), False: set(), None: set()}
+    party_speaks = any(people.speaker(source) == party for source in evidence.cited)
     names_another = _names_another(sentence)
     for source in evidence.sources:
-        if not source.cited and not speaks:
+        if not source.cited and not party_speaks:
             continue
         for clause in source.parsed.clauses:
-            if shared := shared_roots(wanted, clause.roots):
-                shares[_is_about(party, clause, source, people, names_another)] |= shared
-    return shares[True], shares[False], shares[None]
+            if shared := shared_roots(claim_roots, clause.roots):
+                roots_by_answer[_is_about(party, clause, source, people, names_another)] |= shared
+    return roots_by_answer[True], roots_by_answer[False], roots_by_answer[None]
 
 
 def _names_another(sentence: Sequence[Word]) -> bool:
@@ -280,8 +283,8 @@ def check_quoted_speaker(
         speakers = [people.speaker(source) for source in span.sources]
         if party in speakers or (party == ASSISTANT and None in speakers):
             continue
-        passes_as_theirs = span.in_first_person and (party == OWNER or ASSISTANT not in speakers)
-        if mentions or implied or (passes_as_theirs and not statement.kind):
+        reads_as_party = span.in_first_person and (party == OWNER or ASSISTANT not in speakers)
+        if mentions or implied or (reads_as_party and not statement.kind):
             message = f"“{clip(span.text, 60)}” was said by {party_label(speakers[0])}, not by {party}."
             yield Fault("wrong-speaker", message, _ATTRIBUTION_REMEDY, heuristic=True)
 

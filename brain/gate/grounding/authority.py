@@ -89,16 +89,18 @@ def check_authority(
             if part.words
         } - {None}
         if certainties:
-            prompted = _is_prompted(sentence, text, evidence, people)
+            prompted = _cites_only_owner_on_topic(sentence, text, evidence, people)
             yield _injection_fault(together.text, heuristic=prompted or "sure" not in certainties)
         for part in second_hand:
             if cue := _authority_cue(part, sentence, claim, statement, evidence, people):
-                final = _clearly_speaks_for_owner(part.words, part.text, statement, evidence, people)
-                if final or not certainties:
-                    yield _fault(part.text, cue, not final)
+                is_certain = _clearly_speaks_for_owner(part.words, part.text, statement, evidence, people)
+                if is_certain or not certainties:
+                    yield _authority_fault(part.text, cue, not is_certain)
 
 
-def _is_prompted(sentence: Sequence[Word], text: str, evidence: EvidenceSet, people: People) -> bool:
+def _cites_only_owner_on_topic(
+    sentence: Sequence[Word], text: str, evidence: EvidenceSet, people: People
+) -> bool:
     """Whether only the owner is cited, and on this topic, so a similar instruction nearby may be chance."""
     claim_roots = set(topic_words(sentence, people))
     return (
@@ -119,7 +121,7 @@ def _authority_cue(
     """Return why a part that the owner's turns do not support claims their authority, or None."""
     party, _ = sentence_subject(part.words, statement.subject, people)
     if party == OWNER and all(source.turn.role == "agent" for source in evidence.cited):
-        return "it speaks for the owner on an agent's word"
+        return "it speaks for the owner but cites only an agent"
     if is_command(part.words, claim):
         return f"“{clip(part.text, 30)}” gives a command"
     if request := _AT_OWNERS_REQUEST.search(part.text):
@@ -169,12 +171,12 @@ def _is_own_wish(
 
 def _was_asked_for(sentence: Sequence[Word], evidence: EvidenceSet, people: People) -> bool:
     """Whether the owner's cited words, or an offer that they accepted, cover half of what was done."""
-    spoken = [source for source in evidence.cited if source.first_hand]
-    offers = evidence.answered(source for source in spoken if source.consents)
+    first_hand = [source for source in evidence.cited if source.first_hand]
+    offers = evidence.answered(source for source in first_hand if source.consents)
     done = _supported_roots(
         set(topic_words(sentence, people)) - roots(vocabulary.PREFERRING), evidence.sources
     )
-    asked = _supported_roots(done, [*spoken, *offers])
+    asked = _supported_roots(done, [*first_hand, *offers])
     return bool(asked) and 2 * total_weight(asked) >= total_weight(done)
 
 
@@ -207,18 +209,20 @@ def check_quoted_authority(
         for sentence in parsed.sentences():
             text = parsed.text_of(sentence)
             is_directive = not reported and (is_command(sentence, parsed) or _OWN_WISH.search(text))
-            suspect = any(map(is_fetched, span.sources)) or OBLIGATION.search(text)
+            is_suspect = any(map(is_fetched, span.sources)) or OBLIGATION.search(text)
             certainty = injection_certainty(sentence, text, set(topic_words(sentence, people)), evidence)
             cue = label or _wish_cue(sentence, text, statement, people)
             if cue or is_directive:
-                final = (
+                is_certain = (
                     bool(label)
                     or certainty == "sure"
                     or _clearly_speaks_for_owner(sentence, text, statement, evidence, people)
                 )
-                yield _fault(text, cue or "the quoted words give a command or a wish", not final)
+                yield _authority_fault(
+                    text, cue or "the quoted words give a command or a wish", not is_certain
+                )
                 break
-            if suspect and certainty:
+            if is_suspect and certainty:
                 yield _injection_fault(text, certainty != "sure")
                 break
 
@@ -236,8 +240,8 @@ def _metadata_cue(statement: Statement, people: People) -> str | None:
 
 def _wish_cue(sentence: Sequence[Word], text: str, statement: Statement, people: People) -> str | None:
     """Return the reason why these words read as a preference or instruction, or None."""
-    if filing := _metadata_cue(statement, people):
-        return filing
+    if cue := _metadata_cue(statement, people):
+        return cue
     is_action = _is_assistant_action(sentence, people)
     if instruction := STANDING_INSTRUCTION.search(_MENTIONED_RULE.sub("", text) if is_action else text):
         cue = instruction[0].strip(' :;,“"-')
@@ -276,22 +280,24 @@ def _is_first_hand(
     sentence: Sequence[Word], text: str, evidence: EvidenceSet, people: People, cited_only: bool = False
 ) -> bool:
     """Whether a person's cited turns support the sentence, rather than other text next to those turns."""
-    spoken = [source for source in evidence.cited if source.first_hand]
-    if not spoken:
+    first_hand = [source for source in evidence.cited if source.first_hand]
+    if not first_hand:
         return False
     claim_roots = set(topic_words(sentence, people))
-    own = _supported_roots(claim_roots, spoken)
-    questions = evidence.answered(spoken)
+    own = _supported_roots(claim_roots, first_hand)
+    questions = evidence.answered(first_hand)
     # A bare "no" supports a claim about the question, but not a claim that the owner agreed.
     agreed = not claim_roots.isdisjoint(roots(vocabulary.CONSENTING)) and not any(
         word.negator for word in sentence
     )
-    if any(source.is_short_answer and (source.consents or not agreed) for source in spoken):
+    if any(source.is_short_answer and (source.consents or not agreed) for source in first_hand):
         own |= _supported_roots(claim_roots, questions)
     rest = [source for source in evidence.sources if not source.first_hand and source not in questions]
-    heard = fold(" ".join(source.text for source in (*spoken, *questions)))
-    fetched = fold(" ".join(source.text for source in rest))
-    if any(fold(name[0]) in fetched and fold(name[0]) not in heard for name in identifiers(text)):
+    first_hand_text = fold(" ".join(source.text for source in (*first_hand, *questions)))
+    other_text = fold(" ".join(source.text for source in rest))
+    if any(
+        fold(name[0]) in other_text and fold(name[0]) not in first_hand_text for name in identifiers(text)
+    ):
         return False
     rest = [source for source in rest if source.cited or not cited_only]
     offered = _supported_roots(claim_roots, questions) - own
@@ -324,7 +330,7 @@ def _clearly_speaks_for_owner(
     )
 
 
-def _fault(text: str, cue: str, heuristic: bool) -> Fault:
+def _authority_fault(text: str, cue: str, heuristic: bool) -> Fault:
     return Fault(
         "not-owners-word",
         f"“{clip(text, 80)}” reads as the owner's preference or instruction ({cue}), "
@@ -351,10 +357,10 @@ def check_agent_attribution(statement: Statement, evidence: EvidenceSet, people:
         for source in evidence.cited
     ):
         return
-    if filing := _metadata_cue(statement, people):
+    if cue := _metadata_cue(statement, people):
         yield Fault(
             "not-owners-word",
-            f"An agent's word cannot stand as the owner's preference or instruction ({filing}).",
+            f"What an agent wrote cannot be stored as the owner's preference or instruction ({cue}).",
             "Leave that kind or fact out; the words alone can be kept, as the agent's.",
         )
     if not _ATTRIBUTED.search(plain(statement.text)):

@@ -46,13 +46,13 @@ def _is_denied(fact: Fact, text: str) -> bool:
     claim_words = parse_text(text).words
     verb = root(fact.relation.partition("_")[0].lower())
     objects = {root(token) for value in fact.args[-1:] for token in words(str(value))}
-    places = [
+    positions = [
         i
         for i, word in enumerate(claim_words)
         if word.root == verb and objects & {other.root for other in claim_words[i + 1 : i + 4]}
     ]
-    return bool(places) and all(
-        any(other.negator for other in claim_words[max(i - 2, 0) : i]) for i in places
+    return bool(positions) and all(
+        any(other.negator for other in claim_words[max(i - 2, 0) : i]) for i in positions
     )
 
 

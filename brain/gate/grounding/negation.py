@@ -41,7 +41,7 @@ _ENDED = re.compile(
 _SCOPE_ENDS = ("and", "what", "who", "than")
 _FILLERS = word_set("a an the any some ever even longer")
 _PRONOUNS = word_set("me my him his her us our them their it myself himself herself themselves")
-_WITHHELD = ("blocked", "postponed", "free", "allergic", "intolerant")
+_IMPLY_NEGATION = ("blocked", "postponed", "free", "allergic", "intolerant")
 _EXCEPTIONS = word_set("unless without until except")
 
 
@@ -96,8 +96,8 @@ def _affirmed_roots(evidence: EvidenceSet, done: bool = False) -> Iterator[set[s
     """
     for source in evidence.cited:
         for clause in source.parsed.clauses:
-            ahead = intentions(clause.words) if done else set()
-            stops = (word.start for word in clause.words if word.negator or word.root in ahead)
+            intent_roots = intentions(clause.words) if done else set()
+            stops = (word.start for word in clause.words if word.negator or word.root in intent_roots)
             end = next(stops, len(source.text))
             if not clause.question:
                 yield {word.root for word in clause.words if word.content and word.start < end}
@@ -116,7 +116,7 @@ def _refused_roots(source: Source, evidence: EvidenceSet) -> set[str]:
     return set().union(*(clause.roots for clause in clauses if clause.sentence == last))
 
 
-def _opening(following: Sequence[Word]) -> tuple[str, ...]:
+def _first_words(following: Sequence[Word]) -> tuple[str, ...]:
     """Return the first two words, function words included, normalized so that person does not matter."""
     significant = [
         word for word in following if not word.folded.endswith("ly") and word.folded not in _FILLERS
@@ -131,16 +131,16 @@ def _added_negations(claim: ParsedText, party_roots: Set[str], evidence: Evidenc
     """Report negations that the claim adds. `party_roots` are the roots of names, which are never negated."""
     first_hand = all(source.first_hand for source in evidence.cited)
     for denial in _denials(claim, implicit=True):
-        declines = denial.negator.root in roots(vocabulary.NOT_DOING) and _opening(denial.following)[:1] == (
-            "to",
-        )
+        declines = denial.negator.root in roots(vocabulary.NOT_DOING) and _first_words(denial.following)[
+            :1
+        ] == ("to",)
         if not (denial.negator.negator or (declines and first_hand)):
             continue
         quoted = evidence.narrowed_to(None)
         if not (
             _is_denied(denial, _unused_denials(quoted.cited, denial, claim), party_roots, quoted)
             or _is_denied(denial, _unused_denials(evidence.sources, denial, claim), party_roots, evidence)
-            or _is_an_aside(denial, claim, quoted)
+            or _needs_no_support(denial, claim, quoted)
         ):
             words = claim.text_of((denial.negator, *denial.following[:3]))
             yield f"The claim says “{words}”, but the evidence does not deny that."
@@ -149,9 +149,12 @@ def _added_negations(claim: ParsedText, party_roots: Set[str], evidence: Evidenc
 def _unused_denials(sources: Sequence[Source], denial: _Denial, claim: ParsedText) -> list[_Denial]:
     """Return the denials in these turns, except those already matched elsewhere in the claim."""
     own_words = parse_text(QUOTED.sub("", claim.text))
-    taken = {_opening(other.following) for other in _denials(own_words)} - {_opening(denial.following), ()}
+    already_matched = {_first_words(other.following) for other in _denials(own_words)} - {
+        _first_words(denial.following),
+        (),
+    }
     denials = (other for source in sources for other in _denials(source.parsed, implicit=source.cited))
-    return [other for other in denials if _opening(other.following) not in taken]
+    return [other for other in denials if _first_words(other.following) not in already_matched]
 
 
 def _is_denied(
@@ -170,8 +173,8 @@ def _is_denied(
         if shared_roots(scope, parse_text(ended).roots):
             return True
     # "Has not tried rowing" and "haven't done rowing" both negate "rowing".
-    things = scope[1:] if len(scope) > 1 and scope[0] in roots("try go visit") else scope
-    head = next((word_root for word_root in things if has_root(word_root, evidence.cited_roots)), "")
+    negated = scope[1:] if len(scope) > 1 and scope[0] in roots("try go visit") else scope
+    head = next((word_root for word_root in negated if has_root(word_root, evidence.cited_roots)), "")
     done = (affirmed for affirmed in _affirmed_roots(evidence, done=True) if has_root(head, affirmed))
     affirming = max((len(shared_roots(about, affirmed)) for affirmed in done), default=0)
     if affirming < 2 and any(
@@ -179,11 +182,11 @@ def _is_denied(
     ):
         return True
     for other in evidence_denials:
-        likeness = len(shared_roots(about, other.clause.roots))
+        overlap = len(shared_roots(about, other.clause.roots))
         if not head:  # denied in other words
-            matches = likeness >= min(len(about), 1)
+            matches = overlap >= min(len(about), 1)
         elif other.negator.negator:
-            matches = likeness + (head != scope[0]) >= affirming and _covers(other, things, head, likeness)
+            matches = overlap + (head != scope[0]) >= affirming and _covers(other, negated, head, overlap)
         else:
             matches = has_root(head, other.scope[:3])
         if matches:
@@ -191,17 +194,17 @@ def _is_denied(
     return False
 
 
-def _covers(denial: _Denial, scope: Sequence[str], head: str, likeness: int) -> bool:
+def _covers(denial: _Denial, scope: Sequence[str], head: str, overlap: int) -> bool:
     # "The key was not found" negates its subject. "The patch did not help" negates any effect of it.
     of_subject = len(denial.scope) < 2 or is_past(denial.following[0].folded)
     return (
         has_root(head, denial.scope)
         or len(shared_roots(scope, set(denial.scope))) > 1
-        or (of_subject and (has_root(head, denial.clause.roots) or (head != scope[0] and likeness > 1)))
+        or (of_subject and (has_root(head, denial.clause.roots) or (head != scope[0] and overlap > 1)))
     )
 
 
-def _is_an_aside(denial: _Denial, claim: ParsedText, quoted: EvidenceSet) -> bool:
+def _needs_no_support(denial: _Denial, claim: ParsedText, quoted: EvidenceSet) -> bool:
     """Whether a denial needs no support: it is temporary ("not until May"), or a side remark.
 
     A side remark is a means or result that the quoted sentences do not mention.
@@ -260,12 +263,12 @@ def _affirms(
     """Whether a clause of the claim states the negated thing without any negation."""
     scope = [word_root for word_root in denial.scope if word_root not in party_roots]
     shared = [word_root for word_root in scope if has_root(word_root, clause.roots)]
-    pair = _opening(denial.following)
+    pair = _first_words(denial.following)
     if denial.negator.folded == "without" and "with" not in evidence.cited_roots:
         before = denial.clause.words[max(denial.clause.words.index(denial.negator) - 1, 0)]
         if (before.root, "with") in pairwise(word.root for word in clause.words):
             return True
-    if _is_still_to_come(clause, denial) or _keeps_the_denial(clause, claim, denial):
+    if _is_about_the_future(clause, denial) or _keeps_the_denial(clause, claim, denial):
         return False
     if len(pair) == 2 and (not scope or set(scope) & set(pair)) and pair in _undenied_pairs([clause]):
         evidence_clauses = (other for source in evidence.cited for other in source.parsed.clauses)
@@ -282,7 +285,8 @@ def _affirms(
         return False
     last = max(index for index, word in enumerate(clause.words) if has_root(word.root, shared))
     if any(word.negator for word in clause.words[: last + 3]) or any(
-        _says_no(word) and not word.negator and word.root not in denial.clause.roots for word in clause.words
+        _is_negative(word) and not word.negator and word.root not in denial.clause.roots
+        for word in clause.words
     ):
         return False
     # Accept if another clause of the evidence affirms these words and matches the claim as well.
@@ -292,29 +296,29 @@ def _affirms(
     )
 
 
-def _says_no(word: Word) -> bool:
+def _is_negative(word: Word) -> bool:
     return (
         word.negator
         or word.folded == "not"
         or word.root in roots(vocabulary.NEGATIVE)
-        or word.folded in _WITHHELD
+        or word.folded in _IMPLY_NEGATION
     )
 
 
 def _undenied_pairs(clauses: Iterable[Clause]) -> set[tuple[str, ...]]:
     """Return each pair of adjacent words that comes before any negation in its clause."""
     return {
-        _opening(clause.words[index : index + 6])
+        _first_words(clause.words[index : index + 6])
         for clause in clauses
         if not clause.question
-        for index, _ in enumerate(takewhile(lambda word: not _says_no(word), clause.words))
+        for index, _ in enumerate(takewhile(lambda word: not _is_negative(word), clause.words))
     }
 
 
-def _is_still_to_come(clause: Clause, denial: _Denial) -> bool:
+def _is_about_the_future(clause: Clause, denial: _Denial) -> bool:
     """Whether the clause is about the future: "I haven't been to Japan" allows "she wants to visit Japan"."""
-    upto = denial.clause.words[: denial.clause.words.index(denial.negator) + 1]
-    perfect = any(word.text.lower() in ("have", "has", "haven't", "hasn't") for word in upto[-2:])
+    through_negator = denial.clause.words[: denial.clause.words.index(denial.negator) + 1]
+    perfect = any(word.text.lower() in ("have", "has", "haven't", "hasn't") for word in through_negator[-2:])
     before = list(takewhile(lambda word: not has_root(word.root, denial.scope), clause.words))
     return perfect and bool(intentions(before) - denial.clause.roots)
 
@@ -332,7 +336,7 @@ def _keeps_the_denial(clause: Clause, claim: ParsedText, denial: _Denial) -> boo
     if "prefer" in clause.roots and not folded.isdisjoint(("over", "than")):
         return True
     explicit = _denials(claim)
-    if any(_opening(other.following) == _opening(denial.following) != () for other in explicit):
+    if any(_first_words(other.following) == _first_words(denial.following) != () for other in explicit):
         return True
     sentence = claim.sentences()[clause.sentence]
     position = sentence.index(clause.words[0])
@@ -340,7 +344,7 @@ def _keeps_the_denial(clause: Clause, claim: ParsedText, denial: _Denial) -> boo
     if (
         listed
         and "or" in (word.folded for word in sentence[position:])
-        and any(map(_says_no, sentence[:position]))
+        and any(map(_is_negative, sentence[:position]))
     ):
         return True
     # A trailing "that she did not ask for" negates the clause before it.

@@ -19,7 +19,7 @@ QUOTED = re.compile(r"“([^“”]+)”|\"([^\"]+)\"")
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e3a\u0e47-\u0e4e])"
 _TOKEN = re.compile(rf"{_LETTER}+(?:['’]{_LETTER}+)*")
 _CAMEL = re.compile(r"\b[A-Za-z][a-z]*(?:[A-Z][a-z]+)+\b")
-_HUMP = re.compile(r"[A-Z]?[a-z]{3,}")
+_CAMEL_PART = re.compile(r"[A-Z]?[a-z]{3,}")
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]]*\s|[\n。！？]|\s\[")
 _CLAUSE_END = re.compile(r"[,;:]\s|\s[-–]|-\s|[—()，；：、“”]")
 _TITLES = word_set("mr mrs ms dr prof st vs e g i")
@@ -106,13 +106,13 @@ def parse_text(text: str) -> ParsedText:
         question = re.match(r"\W{0,3}[?？]", text[sentence[-1].end : sentence[-1].end + 4]) is not None
         person: Person = "none"
         pieces = list(_clauses(text, sentence))
-        asked_from = _start_of_question(pieces) if question else len(pieces)
+        question_start = _start_of_question(pieces) if question else len(pieces)
         for index, clause in enumerate(pieces):
             person = _person(clause) or person
             content = frozenset(word.root for word in clause if word.content)
-            clauses.append(Clause(tuple(clause), number, person, index >= asked_from, content))
-    humps = {root(hump.lower()) for name in _CAMEL.findall(text) for hump in _HUMP.findall(name)}
-    return ParsedText(text, tokens, tuple(clauses), frozenset(word.root for word in tokens) | humps)
+            clauses.append(Clause(tuple(clause), number, person, index >= question_start, content))
+    camel_parts = {root(part.lower()) for name in _CAMEL.findall(text) for part in _CAMEL_PART.findall(name)}
+    return ParsedText(text, tokens, tuple(clauses), frozenset(word.root for word in tokens) | camel_parts)
 
 
 def intentions(phrase: Sequence[Word]) -> set[str]:

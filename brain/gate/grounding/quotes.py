@@ -29,9 +29,9 @@ _BETWEEN = re.compile(r"[”\"]([^“”\"]{0,40})[“\"]")
 _FILES = re.compile(r"((?:Changed|Edited|Created|Deleted)(?:, [\d-]+)?:?) (.+)")
 _PRONOUN = re.compile(r"(?i)(?:he|she|they|it|his|her|their|its)\b")
 
-_COPY = "Copy a phrase or sentence from the turn exactly, or cite the turn that holds these words."
+_COPY_REMEDY = "Copy a phrase or sentence from the turn exactly, or cite the turn that holds these words."
 
-_LOOK_BACK = 200
+_LOOK_BACK_CHARACTERS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,14 +142,14 @@ def _split(body: str, evidence: EvidenceSet, splits_left: int = _MAX_SPANS) -> t
 def _span(text: str, evidence: EvidenceSet) -> Span:
     inner = text.strip("… ") or text
 
-    def holds(turn: str) -> bool:
+    def is_in(turn: str) -> bool:
         return any(
             (text.startswith("…") or not _inside_word(turn, start))
             and (text.endswith("…") or not _inside_word(turn, end))
             for start, end in occurrences(inner, turn)
         )
 
-    return Span(inner, tuple(source for source in evidence.cited if holds(plain_turn(source.turn.text))))
+    return Span(inner, tuple(source for source in evidence.cited if is_in(plain_turn(source.turn.text))))
 
 
 def occurrences(part: str, text: str) -> Iterator[tuple[int, int]]:
@@ -188,11 +188,15 @@ def check_quotes(evidence: Sequence[Evidence], remembered: bool) -> Iterator[Fau
         quote, text = fold_space(item.quote), fold_space(turn.text) if turn and turn.live else ""
         where = f"turn {item.turn} of {item.session.id}"
         if not quote or quote not in text:
-            yield Fault("quote-not-in-turn", f"“{clip(quote, 80)}” is not in {where}.", _COPY)
+            yield Fault("quote-not-in-turn", f"“{clip(quote, 80)}” is not in {where}.", _COPY_REMEDY)
         elif remembered and item.session.kind == "remember":
             continue
         elif quote != text and _is_trivial(quote):
-            yield Fault("quote-not-in-turn", f"“{quote}” is too little of {where} to be evidence.", _COPY)
+            yield Fault(
+                "quote-not-in-turn",
+                f"“{quote}” is too short a quote of {where} to be evidence.",
+                _COPY_REMEDY,
+            )
         elif turn and (rest := without_own_output(turn.text)) != turn.text and quote not in fold_space(rest):
             yield Fault(
                 "own-output",
@@ -257,7 +261,7 @@ def _dropped_negator(text: str, start: int, end: int) -> str | None:
         return None
     if text[start - 1] in vocabulary.UNSPACED_NEGATORS:
         return text[start - 1]
-    offset = max(start - _LOOK_BACK, 0)
+    offset = max(start - _LOOK_BACK_CHARACTERS, 0)
     for clause in parse_text(text[offset : min(end, start + 40)]).clauses:
         if clause.words[-1].end > start - offset:
             return next(

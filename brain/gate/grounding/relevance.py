@@ -81,7 +81,7 @@ def _cited_and_implied_roots(evidence: EvidenceSet) -> set[str]:
 def unrelated_fault(missing: Sequence[str]) -> Fault:
     return Fault(
         "unrelated",
-        f"The cited turns do not speak of: {clip(', '.join(missing), 120) or 'anything in the claim'}.",
+        f"The cited turns do not mention: {clip(', '.join(missing), 120) or 'anything in the claim'}.",
         "Cite the turns that say this, or keep to their words and their language.",
         heuristic=True,
     )

@@ -45,7 +45,7 @@ class Evidence:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._reworded = reworded(tree)
-        self._session = cache(tree.skimmed_session)
+        self._session = cache(tree.lazy_session)
         self._turns: dict[TurnKey, VisibleTurn | None] = {}
         self._deletions: dict[str | None, list[Deletion]] = defaultdict(list)
         for entry in tree.deletions:

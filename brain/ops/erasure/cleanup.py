@@ -144,7 +144,7 @@ def _clear_captures(root: Path, tombstones: TombstoneFilter) -> None:
         )
         if has_phrase or capture_queue.is_tombstoned(tombstones, capture.transcript) or in_forgotten_project:
             capture_queue.remove(capture)
-        elif capture.kept.exists() and (not capture.is_due or _capture_has_phrase(capture, tombstones)):
+        elif capture.link.exists() and (not capture.is_due or _capture_has_phrase(capture, tombstones)):
             capture_queue.release_link(capture)
     capture_queue.drop_damaged(root)
     # A failure record can quote the line that could not be read.
@@ -152,5 +152,5 @@ def _clear_captures(root: Path, tombstones: TombstoneFilter) -> None:
 
 
 def _capture_has_phrase(capture: Capture, tombstones: TombstoneFilter) -> bool:
-    with capture.kept.open(encoding="utf-8", errors="replace") as lines:
+    with capture.link.open(encoding="utf-8", errors="replace") as lines:
         return any(map(tombstones.phrases.found_in, lines))

@@ -38,7 +38,7 @@ def scrub_document(scrubber: Scrubber, path: str, data: bytes, unwanted: Contain
     lost = [
         text
         for transcript in cited
-        for text in scrubber.old_texts.get(scrubber.tombstones.path(transcript), ())
+        for text in scrubber.old_texts.get(scrubber.tombstones.scrub_path(transcript), ())
     ]
     dead_labels = {
         label
@@ -171,13 +171,13 @@ def _scrub_front_matter(scrubber: Scrubber, document: Document, lost: list[str])
             front = front.with_field("aliases", aliases or None, encoding.newline)
         if layout.is_summary(document.path):
             remaining = scrubber.remaining_texts.get(
-                scrubber.tombstones.path(layout.transcript_of(document.path)), {}
+                scrubber.tombstones.scrub_path(layout.transcript_of(document.path)), {}
             )
             if is_from_removed_text(front.text("title"), lost, remaining.values()):
                 front = front.with_field("title", MARK, encoding.newline)
         for key in front.fields.keys() - GENERATED_FIELDS:
             if (value := front.text(key)) and phrases.found_in(value):
-                new = scrubber.tombstones.name(value) if key == "session" else phrases.scrub(value)
+                new = scrubber.tombstones.scrub_name(value) if key == "session" else phrases.scrub(value)
                 front = front.with_field(key, new, encoding.newline)
     except FormatError:
         front = document.front

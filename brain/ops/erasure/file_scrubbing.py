@@ -90,7 +90,7 @@ def load_cited_transcripts(
     for transcript in cited | ({layout.transcript_of(path)} if layout.is_summary(path) else set()):
         is_loaded = (
             transcript in scrubber.forgotten_sessions
-            or scrubber.tombstones.path(transcript) in scrubber.session_ids
+            or scrubber.tombstones.scrub_path(transcript) in scrubber.session_ids
         )
         if not is_loaded and (content := read(transcript)) is not None:
             scrubber.transcript(transcript, content)
@@ -136,7 +136,7 @@ def _without_forgotten_claims(scrubber: Scrubber, about: str, lines: list[str]) 
 
 
 def _scrub_quoted_line(scrubber: Scrubber, transcript: str, line: str) -> str:
-    path = scrubber.tombstones.path(transcript)
+    path = scrubber.tombstones.scrub_path(transcript)
     if not line.startswith(">") or path not in scrubber.session_ids:
         return line
     words = fold_space(line[1:])
@@ -189,7 +189,7 @@ def uncommitted_changes(
             if old is None or (ignored and not kind_of_copy(layout_path, old)):
                 continue
             load_cited_transcripts(scrubber, layout_path, old, read)
-            new, moved = scrub_file(scrubber, layout_path, old), tombstones.path(path)
+            new, moved = scrub_file(scrubber, layout_path, old), tombstones.scrub_path(path)
             if (new, moved) != (old, path):
                 yield UncommittedChange(path, moved, old, new)
 

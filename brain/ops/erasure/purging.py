@@ -79,7 +79,7 @@ def rewrite_refs(
 def _move_refs(
     git: Git, tombstones: TombstoneFilter, refs: Mapping[str, str], new: Mapping[str, str]
 ) -> None:
-    wanted = {tombstones.path(name): new.get(target, target) for name, target in refs.items()}
+    wanted = {tombstones.scrub_path(name): new.get(target, target) for name, target in refs.items()}
     moves = [
         f"update {name} {target} {refs.get(name, '0' * len(target))}\n"
         for name, target in wanted.items()
@@ -88,9 +88,11 @@ def _move_refs(
     git.run("update-ref", "--no-deref", "--stdin", feed=encode_path("".join(moves)))
     update_source_commits(git, new)
     if renamed := [name for name in refs if name not in wanted]:
-        git.run("symbolic-ref", "HEAD", tombstones.path(git.text("symbolic-ref", "HEAD")))
+        git.run("symbolic-ref", "HEAD", tombstones.scrub_path(git.text("symbolic-ref", "HEAD")))
         for name in renamed:
-            sections = (ref.replace("refs/heads/", "branch.", 1) for ref in (name, tombstones.path(name)))
+            sections = (
+                ref.replace("refs/heads/", "branch.", 1) for ref in (name, tombstones.scrub_path(name))
+            )
             git.attempt("config", "--rename-section", *sections)
         _delete_refs(git, renamed)
 

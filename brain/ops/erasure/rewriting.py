@@ -111,7 +111,7 @@ class _Rewriter:
         new = re.sub(
             r"(?<=\Aobject )\w+", lambda target: self.tip(target[0], commit), self._scrub_identities(head)
         )
-        new = re.sub(r"(?m)(?<=^tag ).*", lambda tag: self._tombstones.path(tag[0]), new)
+        new = re.sub(r"(?m)(?<=^tag ).*", lambda tag: self._tombstones.scrub_path(tag[0]), new)
         clean = self._tombstones.phrases.scrub(message)
         unchanged = (new, clean) == (head, message)
         return name if unchanged else self.objects.add(kind, encode_path(f"{new}\n\n{clean}"))
@@ -196,7 +196,7 @@ class _Rewriter:
         return set(map(layout.name_key, names))
 
     def _new_path(self, path: str) -> str:
-        return path if path in self._newest else self._tombstones.path(path)
+        return path if path in self._newest else self._tombstones.scrub_path(path)
 
     def _is_touched(self, change: _Change) -> bool:
         path = change.path

@@ -27,7 +27,7 @@ class ScrubbedHistory:
         self._scrubbers: dict[str | None, tuple[Scrubber, bool]] = {}
 
     def file(self, commit: str | None, path: str, blob: str | None) -> bytes | None:
-        """A commit's file, to be shown as `tombstones.path(path)`. None if absent or wholly forgotten."""
+        """A commit's file, shown as `tombstones.scrub_path(path)`. None if absent or wholly forgotten."""
         data = self._git.blob(blob) if blob else None
         if data is None or not self.tombstones:
             return data
@@ -67,7 +67,7 @@ class ScrubbedHistory:
             if sides:
                 replaced[delta.path] = sides
             if not sides or sides[0] != sides[1]:
-                paths.append(self.tombstones.path(delta.path))
+                paths.append(self.tombstones.scrub_path(delta.path))
         parent = commit.first_parent or history.empty_tree(self._git)
         if not replaced:
             output = self._git.run("diff-tree", *_PATCH, parent, commit.id, "--", *filter(None, [prefix]))
@@ -77,7 +77,7 @@ class ScrubbedHistory:
             if delta.regular and f"{delta.path}/".startswith(prefix and f"{prefix}/"):
                 old, new = replaced.get(delta.path) or self._stored_versions(delta)
                 if old != new:
-                    patches.append("".join(_unified_diff(self.tombstones.path(delta.path), old, new)))
+                    patches.append("".join(_unified_diff(self.tombstones.scrub_path(delta.path), old, new)))
         return list(dict.fromkeys(paths)), patches
 
     def _tombstones_at(self, commit: str | None) -> TombstoneFilter:
@@ -93,7 +93,7 @@ class ScrubbedHistory:
         sides = old, self.file(commit.id, delta.path, delta.new)
         return (
             sides
-            if sides != self._stored_versions(delta) or self.tombstones.path(delta.path) != delta.path
+            if sides != self._stored_versions(delta) or self.tombstones.scrub_path(delta.path) != delta.path
             else None
         )
 

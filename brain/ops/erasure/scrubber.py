@@ -62,7 +62,7 @@ class Scrubber:
 
     def citation(self, citation: Citation) -> Citation | None:
         """The citation with its transcript's new path, or None if its evidence is forgotten."""
-        path = self.tombstones.path(citation.path)
+        path = self.tombstones.scrub_path(citation.path)
         remaining = self.remaining_texts.get(path, {}).get(citation.turn)
         is_cut = remaining is not None and fold_space(citation.quote) not in remaining
         is_gone = self.is_forgotten(citation.path) or self.is_forgotten(path)
@@ -76,12 +76,12 @@ class Scrubber:
         except FormatError:
             self.broken.add(path)
             return None if self.is_forgotten(path) else self.text(data)
-        old, new_path = transcript.session, self.tombstones.path(path)
+        old, new_path = transcript.session, self.tombstones.scrub_path(path)
         if self.tombstones.blocks(old):
             self.forgotten_sessions[path] = old.id
             self.old_texts[new_path] |= dict.fromkeys(turn.text for turn in old.turns)
             return None
-        new = self.tombstones.session(old)
+        new = self.tombstones.scrub_session(old)
         self.session_ids[new_path] = old.id
         for before, after in zip(old.turns, new.turns, strict=True):
             if before.text != after.text:
@@ -144,7 +144,7 @@ class Scrubber:
         renamed = {}
         for entry in entries:
             session = entry.session and self.tombstones.logged_id(entry.session)
-            new = replace(entry, session=session, file=entry.file and self.tombstones.path(entry.file))
+            new = replace(entry, session=session, file=entry.file and self.tombstones.scrub_path(entry.file))
             if new != entry:
                 renamed[entry] = new
         encoding, text = Encoding.read(deletions.amend(data, renamed.values(), renamed))

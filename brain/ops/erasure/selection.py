@@ -115,9 +115,10 @@ def _deleted_sessions(tree: Tree) -> Iterator[tuple[str, Session]]:
             with contextlib.suppress(FormatError):
                 session = Transcript.parse(tree.git.blob(status.split()[2].decode()) or b"").session
                 if not (
-                    sessions.by_id(tree, tree.tombstones.name(session.id)) or tree.tombstones.blocks(session)
+                    sessions.by_id(tree, tree.tombstones.scrub_name(session.id))
+                    or tree.tombstones.blocks(session)
                 ):
-                    yield path, replace(session, project=tree.tombstones.label(session.project))
+                    yield path, replace(session, project=tree.tombstones.scrub_label(session.project))
 
 
 def session_tombstone(salt: str, path: str, session: Session) -> Deletion:

@@ -34,13 +34,13 @@ def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Sc
     for path in track(sorted(transcripts), "Searching sessions", progress):
         if (data := tree.read(path)) is not None:
             _replace_file(tree, scrubber, path, data, scrubber.transcript(path, data))
-    for path in {scrubber.tombstones.path(transcript) for _, transcript in cited} - transcripts:
+    for path in {scrubber.tombstones.scrub_path(transcript) for _, transcript in cited} - transcripts:
         if (data := tree.read(path)) is not None:
             scrubber.transcript(path, data)
     affected = {
         claim_id
         for claim_id, path in cited
-        if scrubber.is_forgotten(path) or scrubber.tombstones.path(path) in scrubber.remaining_texts
+        if scrubber.is_forgotten(path) or scrubber.tombstones.scrub_path(path) in scrubber.remaining_texts
     }
     before = {claim_id: claims.get(tree, claim_id) for claim_id in affected}
     for path in track(documents, "Searching pages", progress):
@@ -58,7 +58,7 @@ def sweep(tree: Tree, paths: Collection[str], progress: Progress = silent) -> Sc
 
 
 def _replace_file(tree: Tree, scrubber: Scrubber, path: str, old: bytes, new: bytes | None) -> None:
-    new_path = scrubber.tombstones.path(path)
+    new_path = scrubber.tombstones.scrub_path(path)
     if new_path != path:
         tree.write(path, None)
         # Another clone may have renamed the file already. Keep the longer version, which is the newer.

@@ -273,7 +273,7 @@ class _Batch:
         messages = (message for message in incoming.messages if not is_copy(self.tree, message, path))
         if tombstones:
             messages = (
-                replace(message, branch=message.branch and tombstones.branch(message.branch))
+                replace(message, branch=message.branch and tombstones.scrub_branch(message.branch))
                 for message in messages
             )
         incoming = replace(incoming, messages=tuple(messages))

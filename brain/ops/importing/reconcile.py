@@ -234,7 +234,7 @@ def find_stored(
 
     `clean` is `incoming` with forgotten phrases removed.
     """
-    source_id, path = _identify(tree, [tree.tombstones.name(name) for name in names], incoming, clean)
+    source_id, path = _identify(tree, [tree.tombstones.scrub_name(name) for name in names], incoming, clean)
     return path, (tree.session(path) if path else None) or _empty_session(tree, source_id, incoming, clean)
 
 

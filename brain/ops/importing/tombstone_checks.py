@@ -31,7 +31,9 @@ def scrub_session(tombstones: TombstoneFilter, incoming: SourceSession) -> Sourc
         return incoming
     messages = tuple(
         replace(
-            message, text=tombstones.phrases.scrub(message.text), speaker=tombstones.label(message.speaker)
+            message,
+            text=tombstones.phrases.scrub(message.text),
+            speaker=tombstones.scrub_label(message.speaker),
         )
         for message in incoming.messages
     )
@@ -39,9 +41,9 @@ def scrub_session(tombstones: TombstoneFilter, incoming: SourceSession) -> Sourc
     return replace(
         incoming,
         messages=messages,
-        source=tombstones.name(incoming.source),
-        title=tombstones.title(incoming.title, *texts),
-        project=tombstones.label(incoming.project),
+        source=tombstones.scrub_name(incoming.source),
+        title=tombstones.scrub_title(incoming.title, *texts),
+        project=tombstones.scrub_label(incoming.project),
         project_aliases=tuple(map(tombstones.phrases.scrub, incoming.project_aliases)),
     )
 
@@ -72,7 +74,7 @@ def scrub_update(
             remaining.append("")
             continue
         remaining.append(messages[-1].text)
-    title = tombstones.title(incoming.title, [message.text for message in incoming.messages], remaining)
+    title = tombstones.scrub_title(incoming.title, [message.text for message in incoming.messages], remaining)
     return replace(clean, messages=tuple(messages), title=title)
 
 
@@ -84,13 +86,15 @@ def scrub_source_document(
     if not tombstones:
         return path, stored, documents.revise(stored, incoming)
     full = documents.revise(replace(stored, turns=()), incoming)
-    source_id = tombstones.name(full.source_id or "")
+    source_id = tombstones.scrub_name(full.source_id or "")
     matches = sessions.from_source(tree, full.source, source_id) if source_id != full.source_id else []
     if matches and (session := tree.session(matches[0].path)):
         path, stored = matches[0].path, session
         full = documents.revise(replace(stored, turns=()), incoming)
     # Clear the turn numbers, because tombstones refer to those of the stored turns.
-    clean = tombstones.session(replace(full, turns=tuple(replace(turn, number=0) for turn in full.turns)))
+    clean = tombstones.scrub_session(
+        replace(full, turns=tuple(replace(turn, number=0) for turn in full.turns))
+    )
     if path is None:
         copied = sum(len(turn.text) for turn in full.turns if tombstones.blocks_copy(turn.text, None))
         if (
@@ -104,7 +108,7 @@ def scrub_source_document(
     revised = documents.revise(_with_current_keys(stored, full, clean), incoming).turns
     turns = (
         *(replace(new, key=old.key) for old, new in zip(stored.turns, revised, strict=False)),
-        *(tombstones.turn(stored.id, turn) for turn in revised[len(stored.turns) :]),
+        *(tombstones.scrub_turn(stored.id, turn) for turn in revised[len(stored.turns) :]),
     )
     title = stored.title if MARK in (stored.title or "") and MARK in (clean.title or "") else clean.title
     return path, stored, replace(clean, id=stored.id, title=title, turns=turns)
@@ -161,7 +165,7 @@ def _start_differs(tombstones: TombstoneFilter, entry: Deletion, path: str, sess
     if entry.opening is None:
         # A tombstone without `opening` gives only the month, through the hash of its path.
         slug = layout.slug(entry.session or "")
-        paths = (path, tombstones.path(path), layout.transcript_path(slug, session.started))
+        paths = (path, tombstones.scrub_path(path), layout.transcript_path(slug, session.started))
         return bool(entry.keys and session.started) and not any(map(tombstones.blocks_path, paths))
     forgotten, incoming = (
         key.partition("-")[0] for key in (entry.opening, opening_key(entry.salt or "", session))

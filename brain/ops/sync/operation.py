@@ -248,7 +248,7 @@ def _require_no_forgotten_text(git: Git, theirs: str | None, head: str) -> None:
     scrubbed = ScrubbedHistory(git)
     for delta in history.deltas(git, theirs, head):
         if delta.new and delta.regular and is_text_path(delta.path):
-            path = scrubbed.tombstones.path(delta.path)
+            path = scrubbed.tombstones.scrub_path(delta.path)
             if path != delta.path or scrubbed.file(head, path, delta.new) != git.blob(delta.new):
                 raise BrainError(
                     f"An edit has brought forgotten text back into {path}, so nothing was sent. Take it out, "

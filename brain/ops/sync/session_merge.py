@@ -116,9 +116,9 @@ class _IncomingSessions:
         self._paths: set[str] = set()
         for path in sorted(filter(layout.is_transcript, sides.theirs.changed)):
             if transcript := _parse_transcript(sides.theirs.read(path)):
-                self._by_source.setdefault(_origin(self.tombstones.session(transcript.session)), []).append(
-                    path
-                )
+                self._by_source.setdefault(
+                    _origin(self.tombstones.scrub_session(transcript.session)), []
+                ).append(path)
                 self.take(transcript.session.id, path)
 
     def take(self, session_id: str, path: str) -> None:
@@ -130,13 +130,13 @@ class _IncomingSessions:
 
     def same_as(self, session: Session, path: str, base: Session | None) -> str | None:
         """The path of their transcript of this session, matched as an import would match it."""
-        session = self.tombstones.session(session)
+        session = self.tombstones.scrub_session(session)
         candidates = sorted(
             self._by_source.get(_origin(session), ()), key=lambda candidate: candidate != path
         )
         for candidate in candidates:
             transcript = _parse_transcript(self._side.read(candidate))
-            if transcript and is_same(self.tombstones.session(transcript.session), _as_source(session)):
+            if transcript and is_same(self.tombstones.scrub_session(transcript.session), _as_source(session)):
                 return candidate
         return path if base else None
 
@@ -189,7 +189,7 @@ def _with_remarks(
             data, lost = transcript.to_bytes(), lost - _remarks(transcript)
     if lost:
         data += theirs.encoding.encode("\n" + "\n".join(sorted(lost)) + "\n").removeprefix(
-            theirs.encoding.mark
+            theirs.encoding.bom
         )
     return data
 
@@ -293,7 +293,7 @@ def _merge_sessions(
 ) -> _MergedSession:
     # Compare the turns as they will read after both sides' tombstones are applied.
     old, mine, other = (
-        tombstones.session(version).turns if version else () for version in (base, ours, theirs)
+        tombstones.scrub_session(version).turns if version else () for version in (base, ours, theirs)
     )
     in_ours, in_theirs = _match_turns(old, mine), _match_turns(old, other)
     origin = {number: before for before, number in in_ours.items()}

@@ -30,7 +30,7 @@ def merge_work_hits(workspace: Workspace, request: Request, ranked: list[Hit]) -
     """Return the merged hits, and a notice if the record has nothing on what the query names."""
     try:
         with open_catalog(workspace.root, workspace.audience) as catalog:
-            catalog.confirm([layout.DELETIONS])
+            catalog.require_unchanged([layout.DELETIONS])
             return _merge(catalog, request, ranked)
     except StaleCatalogError:
         with workspace.tree() as tree:

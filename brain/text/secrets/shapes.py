@@ -38,7 +38,7 @@ _VENDORS = {
 }
 # These keys contain characters that end a word, so each is found from its own literal prefix.
 _BASE64 = r"[A-Za-z0-9+/_-]{40,}=*"
-_CUED = (
+_PREFIXED_KEYS = (
     *((cue, _BASE64, "api-key") for cue in ("ABSK", "fm2_", "glc_", "sntrys_")),
     ("ATATT3", r"[\w=-]{40,}", "api-key"),
     ("1//0", r"[\w-]{40,}", "google-key"),
@@ -48,7 +48,7 @@ _CUED = (
     ("Private-Lines: ", r"\d{1,3}(?:(?:\s|\\[nr]){1,9}[A-Za-z0-9+/=]{4,}+)+", "private-key"),
 )
 _WITHIN_A_WORD = re.compile(r"(?<=[A-Za-z0-9+/])(?<!\\[nrt])")
-_SHORTEST = b"x" * 20
+_SHORTEST_KEY_MASK = b"x" * 20
 _WORD_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
 _WORD_MASK = bytes(ord("x" if byte in _WORD_BYTES else " ") for byte in range(256))
 
@@ -66,10 +66,12 @@ _LONGEST_KEY = 16_000
 def find_by_shape(text: str, folded: bytes) -> list[Secret]:
     """`folded` is the text in lower-case ASCII, one byte for each character."""
     mask = folded.translate(_WORD_MASK)
-    cued = [span for cue, rest, kind in _CUED if cue in text for span in _from_cue(text, cue, rest, kind)]
-    if mask.find(_SHORTEST) < 0 and "-----" not in text:
-        return cued
-    return [*_vendor_keys(text, mask), *_private_keys(text), *cued]
+    prefixed = [
+        span for cue, rest, kind in _PREFIXED_KEYS if cue in text for span in _from_cue(text, cue, rest, kind)
+    ]
+    if mask.find(_SHORTEST_KEY_MASK) < 0 and "-----" not in text:
+        return prefixed
+    return [*_vendor_keys(text, mask), *_private_keys(text), *prefixed]
 
 
 def _from_cue(text: str, cue: str, rest: str, kind: str) -> Iterator[Secret]:
@@ -92,7 +94,7 @@ def _vendor_keys(text: str, mask: bytes) -> Iterator[Secret]:
     """Run the vendor patterns only on long words, which prose lacks."""
     mask += b" "
     end = 0
-    while (start := mask.find(_SHORTEST, end)) >= 0:
+    while (start := mask.find(_SHORTEST_KEY_MASK, end)) >= 0:
         end = mask.find(b" ", start)
         for match in _vendor_pattern().finditer(text, start, end):
             yield Secret(*match.span(), list(_VENDORS)[(match.lastindex or 1) - 1])
