@@ -1,3 +1,5 @@
+"""The everyday commands: their text and JSON output, and their exit statuses."""
+
 import io
 import json
 
@@ -13,8 +15,8 @@ def file(cli, tmp_path):
     return path
 
 
-def test_json_has_the_promised_fields_and_nothing_else_is_printed(cli, file):
-    promised = [
+def test_json_has_the_documented_fields_and_nothing_else_is_printed(cli, file):
+    documented = [
         (["import", file], "added updated unchanged skipped"),
         (["status"], "sessions waiting pages claims"),
         (["dream"], "commit"),
@@ -30,7 +32,7 @@ def test_json_has_the_promised_fields_and_nothing_else_is_printed(cli, file):
         (["config"], "owner import.tool_chars"),
         (["init", "other"], "path"),
     ]
-    for command, fields in promised:
+    for command, fields in documented:
         run = cli(*command, "--json")
         assert (run.status, run.err) == (0, ""), command
         listed = command[0] in ("claims", "search", "log")
@@ -58,7 +60,7 @@ def test_plain_output(cli, file):
         assert (run.status, run.err) == (0, "") and words in run.out, command
 
 
-def test_a_bad_file_fails_the_import_and_the_rest_lands(cli, file, tmp_path):
+def test_a_bad_file_fails_the_import_and_the_rest_is_imported(cli, file, tmp_path):
     (tmp_path / "bad.json").write_text("{oops")
     run = cli("import", "bad.json", file, "--json")
     assert (run.status, run.json["added"]) == (1, 1)
@@ -80,7 +82,7 @@ def test_hybrid_falls_back_and_says_so(cli, file):
     assert (hybrid.status, lexical.err) == (0, "") and "lexical" in hybrid.err
 
 
-def test_no_hits_is_no_failure(cli, file):
+def test_no_hits_is_not_an_error(cli, file):
     run = cli("search", "kumquat")
     assert (run.status, run.out, run.err) == (0, "", "Nothing matches.\n")
 
@@ -90,7 +92,7 @@ def test_text_cannot_drive_the_terminal(cli, file, tmp_path):
     assert "kumquat ]0;title\n" in cli("search", "kumquat").out
 
 
-def test_context_gives_a_packet_or_else_the_compact_index(cli, memory):
+def test_context_prints_a_context_or_else_the_compact_index(cli, memory):
     imported(memory, session("a", "I keep bees."))
     asked = cli("--memory", memory.path, "context", "any", "bees?", "--now", "2026-07", "--mode", "lexical")
     assert asked.out == memory.context("any bees?", now="2026-07", mode="lexical").text + "\n"

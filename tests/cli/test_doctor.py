@@ -29,14 +29,14 @@ def doctor(cli, memory):
     imported(memory, session("s1", "I live in Ghent."))
 
     def run(*flags):
-        done = cli("--memory", memory.path, "doctor", "--json", *flags)
-        found = {}
-        for check in done.json["checks"]:
+        result = cli("--memory", memory.path, "doctor", "--json", *flags)
+        by_state = {}
+        for check in result.json["checks"]:
             assert check["remedy"] or check["state"] in ("ok", "skipped")
-            found.setdefault(check["state"], {}).setdefault(check["check"], "")
-            found[check["state"]][check["check"]] += f"{check['message']} {check['remedy']}\n"
-        assert done.status == ("fault" in found) == (not done.json["ok"])
-        return {"fault": {}, "mended": {}, "warning": {}, "skipped": {}} | found
+            by_state.setdefault(check["state"], {}).setdefault(check["check"], "")
+            by_state[check["state"]][check["check"]] += f"{check['message']} {check['remedy']}\n"
+        assert result.status == ("fault" in by_state) == (not result.json["ok"])
+        return {"fault": {}, "mended": {}, "warning": {}, "skipped": {}} | by_state
 
     return run
 
@@ -52,8 +52,8 @@ def snapshot_files(root):
 def test_a_copied_memory_is_not_called_damaged(cli, memory, tmp_path):
     memory.remember("I live in Ghent.")
     memory.search("Ghent")
-    done = cli("--memory", shutil.copytree(memory.path, tmp_path / "copy"), "doctor", "--dry-run")
-    assert done.status == 0 and "were copied or changed" in done.out and "damaged" not in done.out
+    result = cli("--memory", shutil.copytree(memory.path, tmp_path / "copy"), "doctor", "--dry-run")
+    assert result.status == 0 and "were copied or changed" in result.out and "damaged" not in result.out
 
 
 @posix
@@ -74,28 +74,28 @@ def test_a_dry_run_reports_and_a_real_run_repairs(doctor, memory):
     (root / "knowledge/mine.md").write_text("---\ntitle: Mine\ntype: concept\n---\n\nNot committed.\n")
     root.chmod(0o755)
 
-    before, looked = snapshot_files(root), doctor("--dry-run")
-    assert looked["fault"].keys() == {"repository", "catalog", "index", "permissions"}
-    assert not looked["mended"] and snapshot_files(root) == before
+    before, dry_run = snapshot_files(root), doctor("--dry-run")
+    assert dry_run["fault"].keys() == {"repository", "catalog", "index", "permissions"}
+    assert not dry_run["mended"] and snapshot_files(root) == before
 
-    found = doctor()
-    assert not found["fault"] and found["mended"].keys() == {*looked["fault"], "stages"}
+    by_state = doctor()
+    assert not by_state["fault"] and by_state["mended"].keys() == {*dry_run["fault"], "stages"}
     assert not doctor()["mended"] and root.stat().st_mode & 0o777 == 0o700
     assert git(root, "rev-parse", "HEAD") == head and git(root, "status", "-s") == "?? knowledge/mine.md"
     assert memory.remember("I keep bees.").commit
 
 
-def test_it_finishes_a_write_that_was_interrupted(doctor, memory):
-    with Git(memory.path) as repository, transaction(repository) as held:
+def test_doctor_finishes_a_write_that_was_interrupted(doctor, memory):
+    with Git(memory.path) as repository, transaction(repository) as writer:
         parent = repository.head()
-        commit = held.build(parent, {"instructions.md": b"New.\n"}, Message("Change"))
+        commit = writer.build(parent, {"instructions.md": b"New.\n"}, Message("Change"))
     (memory.path / ".git/brain-journal").write_text(f"{commit} {parent}")
     assert "interrupted" in doctor("--dry-run")["fault"]["repository"]
     assert "interrupted" in doctor()["mended"]["repository"]
     assert (memory.path / "instructions.md").read_text() == "New.\n"
 
 
-def test_it_leaves_a_persons_git_work_alone(doctor, memory):
+def test_doctor_leaves_a_persons_git_work_alone(doctor, memory):
     root = memory.path
     git(root, "switch", "--detach", "HEAD~1")
     (root / ".git/index.lock").touch()
@@ -108,7 +108,7 @@ def test_it_leaves_a_persons_git_work_alone(doctor, memory):
 
 
 @pytest.mark.parametrize("path", [TRANSCRIPT, "instructions.md"])
-def test_it_finds_a_credential_that_only_the_history_holds(doctor, memory, path):
+def test_doctor_finds_a_credential_that_only_the_history_holds(doctor, memory, path):
     memory.undo(memory.remember("I keep bees.").commit)
     assert "secrets" not in doctor()["warning"]
     file = memory.path / path
@@ -116,36 +116,36 @@ def test_it_finds_a_credential_that_only_the_history_holds(doctor, memory, path)
     for text in (f"{clean.rstrip()} {KEY}\n", clean):
         file.write_text(text)
         git(memory.path, "commit", "-am", "Edit")
-    found = doctor()
-    assert path in found["warning"]["secrets"] and KEY not in str(found)
+    by_state = doctor()
+    assert path in by_state["warning"]["secrets"] and KEY not in str(by_state)
     memory.forget(text=KEY, purge=True)
     assert "secrets" not in doctor()["warning"]
 
 
-def test_it_reports_what_the_tree_should_not_hold(doctor, memory):
-    kept, gone = memory.remember("I keep bees."), memory.remember("I own a kayak.")
+def test_doctor_reports_what_the_tree_should_not_hold(doctor, memory):
+    retracted, misquoted = memory.remember("I keep bees."), memory.remember("I own a kayak.")
     edit(memory.path / TRANSCRIPT, "in Ghent.", f"in Ghent. {KEY} HB-4471")
-    edit(memory.path / gone.files[0], '"I own a kayak."', '"I own a yacht."')
+    edit(memory.path / misquoted.files[0], '"I own a kayak."', '"I own a yacht."')
     log = memory.path / "deletions.md"
-    entries = f"- 2026-01-01 retracted `claim={kept.id}`\n- 2026-01-01 forgotten `session=s1`\n"
+    entries = f"- 2026-01-01 retracted `claim={retracted.id}`\n- 2026-01-01 forgotten `session=s1`\n"
     log.write_text(log.read_text() + entries)
     store_setting("redact.patterns", [r"HB-\d+"])
-    found = doctor()
-    assert TRANSCRIPT in found["fault"]["secrets"] and TRANSCRIPT in found["warning"]["secrets"]
-    assert KEY not in str(found) and "4471" not in str(found)
-    assert gone.files[0] in found["fault"]["citations"]
-    assert kept.id in found["fault"]["deletions"] and TRANSCRIPT in found["fault"]["deletions"]
+    by_state = doctor()
+    assert TRANSCRIPT in by_state["fault"]["secrets"] and TRANSCRIPT in by_state["warning"]["secrets"]
+    assert KEY not in str(by_state) and "4471" not in str(by_state)
+    assert misquoted.files[0] in by_state["fault"]["citations"]
+    assert retracted.id in by_state["fault"]["deletions"] and TRANSCRIPT in by_state["fault"]["deletions"]
     log.write_text(log.read_text() + "- 2026-01-01 forgotten session\n")
     assert "deletions.md:" in doctor()["fault"]["deletions"]
 
 
-def test_it_goes_on_where_other_commands_cannot_start(doctor, memory, cli):
+def test_doctor_runs_when_other_commands_cannot_start(doctor, memory, cli):
     root = memory.path
     settings_file().parent.mkdir(parents=True)
     settings_file().write_text("[import\n")
     (root / "brain.toml").write_text("format = \n")
-    found = doctor()
-    assert found["fault"].keys() == {"settings", "policy"} and "citations" in found["skipped"]
+    by_state = doctor()
+    assert by_state["fault"].keys() == {"settings", "policy"} and "citations" in by_state["skipped"]
     unnamed = cli("doctor")
     assert unnamed.status == 1 and "not TOML" in unnamed.out and "--memory" in unnamed.out
     for pack in root.glob(".git/objects/pack/*.pack"):
@@ -156,15 +156,16 @@ def test_it_goes_on_where_other_commands_cannot_start(doctor, memory, cli):
     assert "lost its .git" in doctor()["fault"]["history"]
 
 
-def test_it_reads_settings_and_runs_nothing(doctor, tmp_path, monkeypatch):
+def test_doctor_reads_settings_and_runs_nothing(doctor, tmp_path, monkeypatch):
     store_setting("dream.engine", "anthropic")
     store_setting("dream.paralel", 2)
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(tmp_path))
-    found = doctor()
+    by_state = doctor()
     assert (
-        "ANTHROPIC_API_KEY" in found["fault"]["engine"] and "dream.parallel" in found["warning"]["settings"]
+        "ANTHROPIC_API_KEY" in by_state["fault"]["engine"]
+        and "dream.parallel" in by_state["warning"]["settings"]
     )
-    assert "lexical" in found["warning"]["embeddings"]
+    assert "lexical" in by_state["warning"]["embeddings"]
     store_setting("model.key_command", [sys.executable, "-c", f"open({str(tmp_path / 'ran')!r}, 'w')"])
     assert not doctor()["fault"] and not (tmp_path / "ran").exists()
     store_setting("redact.patterns", ["("])
@@ -172,7 +173,7 @@ def test_it_reads_settings_and_runs_nothing(doctor, tmp_path, monkeypatch):
 
 
 @posix
-def test_it_checks_hosts_sources_and_the_schedule(doctor, memory, cli, home, tmp_path):
+def test_doctor_checks_hosts_sources_and_the_schedule(doctor, memory, cli, home, tmp_path):
     root, source = memory.path, tmp_path / "notes"
     source.mkdir()
     (source / "a.md").write_text("I keep bees.\n")
@@ -187,9 +188,12 @@ def test_it_checks_hosts_sources_and_the_schedule(doctor, memory, cli, home, tmp
     service.write_text(schedule.entry(schedule.job_for(root, "03:00", None), "systemd")[str(service)])
     assert "schedule" in doctor()["ok"]
     edit(service, sys.executable, "/gone/python")
-    found = doctor()
-    assert "brain connect codex" in found["fault"]["hosts"] and "/gone/python" in found["fault"]["schedule"]
-    assert {"sources", "hosts", "stages", "backlog"} <= found["warning"].keys()
+    by_state = doctor()
+    assert (
+        "brain connect codex" in by_state["fault"]["hosts"]
+        and "/gone/python" in by_state["fault"]["schedule"]
+    )
+    assert {"sources", "hosts", "stages", "backlog"} <= by_state["warning"].keys()
 
 
 @posix
@@ -207,8 +211,7 @@ def test_a_lax_umask_opens_nothing(cli, home, tmp_path):
     assert settings_file() in made and [path for path in made if path.stat().st_mode & 0o077] == []
 
 
-def test_it_finishes_a_forget_that_was_interrupted(memory, monkeypatch):
-
+def test_doctor_finishes_a_forget_that_was_interrupted(memory, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 

@@ -1,4 +1,4 @@
-"""What holds for all commands alike."""
+"""Checks that apply to every command: help, examples, errors and completion."""
 
 import contextlib
 import errno
@@ -22,7 +22,7 @@ from brain.store.transaction import transaction
 
 CONTEXTS = list(help_text.walk(root_context()))
 ENTRIES = {ctx.command_path: help_text.entry(ctx) for ctx in CONTEXTS}
-EVERYDAY = {path: entry for path, entry in ENTRIES.items() if not path.startswith("brain eval")}
+NON_EVAL = {path: entry for path, entry in ENTRIES.items() if not path.startswith("brain eval")}
 
 
 class Terminal(io.StringIO):
@@ -42,15 +42,15 @@ def test_help_is_plain_and_fits(cli, monkeypatch):
     assert cli("help", "dream", "begin").out == cli("dream", "begin", "--help").out
 
 
-def test_each_has_examples_of_itself_that_parse():
+def test_every_command_has_valid_examples():
     for path, entry in ENTRIES.items():
-        assert any(parse(words_of(each)).startswith(path) for each in entry.examples), path
+        assert any(parse(words_of(example)).startswith(path) for example in entry.examples), path
         for example in entry.examples:
             parse(words_of(example))
 
 
-def test_the_same_flag_is_spelt_the_same_way():
-    for ctx in (each for each in CONTEXTS if each.command_path in EVERYDAY):
+def test_short_flags_are_consistent():
+    for ctx in (ctx for ctx in CONTEXTS if ctx.command_path in NON_EVAL):
         for param in ctx.command.params:
             for long, short in (("--yes", "-y"), ("--limit", "-n")):
                 assert (long in param.opts) == (short in param.opts), ctx.command_path
@@ -69,12 +69,12 @@ def test_the_memory_may_be_named_after_the_command(cli, memory, tmp_path):
     assert cli("--memory", tmp_path, "rules", "list", "--memory", memory.path).status == 0
 
 
-def test_a_dry_run_never_lands_a_stage(cli, memory):
+def test_a_dry_run_never_commits_a_stage(cli, memory):
     assert "brain dream check" in cli("--memory", memory.path, "dream", "--dry-run", "commit").err
 
 
 @pytest.mark.parametrize(
-    ("fault", "status", "said"),
+    ("error", "status", "message"),
     [
         (KeyboardInterrupt(), 130, ""),
         (BrokenPipeError(errno.EPIPE, "Broken pipe"), 1, ""),
@@ -82,11 +82,11 @@ def test_a_dry_run_never_lands_a_stage(cli, memory):
     ],
     ids=["ctrl-c", "closed pipe", "bug"],
 )
-def test_each_ends_cleanly(cli, memory, monkeypatch, home, fault, status, said):
-    """Each command's first example meets the fault when it opens the memory, or else when it prints."""
+def test_every_command_exits_cleanly_on_an_error(cli, memory, monkeypatch, home, error, status, message):
+    """Run each command's first example, raising the error when it opens the memory or prints."""
 
     def fail(*arguments, **options):
-        raise fault
+        raise error
 
     class Failing(io.StringIO):
         write = fail
@@ -101,14 +101,14 @@ def test_each_ends_cleanly(cli, memory, monkeypatch, home, fault, status, said):
         monkeypatch.setattr(target, fail)
     monkeypatch.setattr(Memory, "create", fail)
     monkeypatch.setattr(Workspace, "__init__", fail)
-    for example in dict.fromkeys(entry.examples[0] for entry in EVERYDAY.values()):
+    for example in dict.fromkeys(entry.examples[0] for entry in NON_EVAL.values()):
         with monkeypatch.context() as patch:
             patch.setattr(sys, "stdout", Failing())
             run = cli(*(word.replace("~/", f"{home}/") for word in words_of(example)))
-        assert run.status == status and re.fullmatch(said, run.err), (example, run)
+        assert run.status == status and re.fullmatch(message, run.err), (example, run)
 
 
-def test_a_variable_shows_the_trace(cli, memory, monkeypatch):
+def test_brain_traceback_shows_the_traceback(cli, memory, monkeypatch):
     def fail(self):
         raise EOFError("cut short")
 
@@ -120,7 +120,7 @@ def test_a_variable_shows_the_trace(cli, memory, monkeypatch):
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])
-def test_a_terminal_gets_styles_unless_it_declines(cli, monkeypatch, no_color):
+def test_a_terminal_gets_styles_unless_no_color_is_set(cli, monkeypatch, no_color):
     monkeypatch.setenv("NO_COLOR", no_color)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stdout", Terminal())
@@ -128,7 +128,7 @@ def test_a_terminal_gets_styles_unless_it_declines(cli, monkeypatch, no_color):
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal and SIGINT")
-def test_ctrl_c_in_a_real_process_is_quiet_and_gives_the_cursor_back(memory):
+def test_ctrl_c_in_a_real_process_is_quiet_and_restores_the_cursor(memory):
     screen, terminal = os.openpty()
     command = [sys.executable, "-m", "brain", "--memory", memory.path, "remember", "Tea."]
     drawn = b""

@@ -1,7 +1,21 @@
+"""The fast paths for `search` and `context`, which bypass Typer."""
+
 import pytest
 from support import git, imported, session
 
+from brain import Memory
 from brain.cli import fast_paths
+
+
+@pytest.fixture(scope="module")
+def tea(tmp_path_factory):
+    """A memory shared by the tests that only search it."""
+    folder = tmp_path_factory.mktemp("tea")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BRAIN_CONFIG", str(folder / "config.toml"))
+        with Memory.create(folder / "memory", owner="Nadia") as memory:
+            imported(memory, session("s1", "Green tea", ("assistant", "More tea")))
+    return memory
 
 
 @pytest.mark.parametrize(
@@ -30,9 +44,8 @@ from brain.cli import fast_paths
         ("context", False),
     ],
 )
-def test_the_fast_path_does_what_typer_would(cli, memory, monkeypatch, line, is_fast):
-    imported(memory, session("s1", "Green tea", ("assistant", "More tea")))
-    arguments = ["--memory", str(memory.path), *line.split()]
+def test_the_fast_path_does_what_typer_would(cli, tea, monkeypatch, line, is_fast):
+    arguments = ["--memory", str(tea.path), *line.split()]
     assert bool(fast_paths.parse_search(arguments)) == is_fast
     fast = cli(*arguments)
     monkeypatch.setattr(fast_paths, "parse_search", lambda arguments: None)

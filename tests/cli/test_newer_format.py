@@ -1,4 +1,4 @@
-"""A memory in a newer format is refused by every way in, and nothing in it changes."""
+"""Every command and hook refuses a memory in a newer format, and changes nothing in it."""
 
 import json
 
@@ -32,7 +32,7 @@ def newer(memory):
     imported(memory, session("s1", "I like tea."))
     edit(memory.path / "brain.toml", "format = 1", "format = 2")
     git(memory.path, "commit", "--all", "--message", "Move to format 2")
-    # As a newer Brain may leave it when it is killed.
+    # A newer Brain may leave a journal behind if it is killed.
     (memory.path / ".git/brain-journal").write_text("")
     return memory.path
 
@@ -55,7 +55,7 @@ def test_hooks_refuse_it_without_stopping_the_host(newer, tmp_path):
     assert files(newer) == before
 
 
-def test_doctor_does_not_take_it_for_damage(newer, cli):
+def test_doctor_does_not_report_it_as_damaged(newer, cli):
     (newer / "brain.toml").unlink()
     assert REFUSAL in cli("--memory", newer, "doctor").err
     git(newer, "reset", "--hard", "HEAD~1")

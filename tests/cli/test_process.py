@@ -1,4 +1,4 @@
-"""What only a real process shows."""
+"""Behaviour that needs a real process: imports at start-up, pipes and terminals."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""Which memory a command means, and `config`."""
+"""How a command finds its memory, and `brain config`."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from support import git, session
 from brain.settings import SETTINGS, settings_file
 
 
-def used(cli, *options):
+def memory_used(cli, *options):
     return Path(cli(*options, "status", "--json").json["path"]).name
 
 
@@ -26,21 +26,21 @@ def test_init_with_no_folder_makes_the_default(cli, home):
 def test_the_option_then_the_variable_then_the_nearest_then_the_default(cli, tmp_path, monkeypatch):
     for name in ("default", "near", "variable", "option"):
         cli("init", name)
-    assert used(cli) == "default"
+    assert memory_used(cli) == "default"
     monkeypatch.chdir(tmp_path / "near" / "knowledge")
-    assert used(cli) == "near"
+    assert memory_used(cli) == "near"
     monkeypatch.setenv("BRAIN_MEMORY", str(tmp_path / "variable"))
-    assert used(cli) == "variable"
-    assert used(cli, "--memory", tmp_path / "option") == "option"
+    assert memory_used(cli) == "variable"
+    assert memory_used(cli, "--memory", tmp_path / "option") == "option"
 
 
 def test_a_clone_is_ignored_until_it_is_trusted(cli, tmp_path, monkeypatch):
     cli("init", "mine")
     git(tmp_path, "clone", "mine", "theirs")
     monkeypatch.chdir(tmp_path / "theirs")
-    assert used(cli) == "mine" and "brain config trust" in cli("status").err
+    assert memory_used(cli) == "mine" and "brain config trust" in cli("status").err
     assert cli("config", "trust").status == 0
-    assert used(cli) == "theirs" and cli("status").err == ""
+    assert memory_used(cli) == "theirs" and cli("status").err == ""
 
 
 def test_a_default_that_is_gone_is_replaced_by_the_next_init(cli, tmp_path):
@@ -49,7 +49,7 @@ def test_a_default_that_is_gone_is_replaced_by_the_next_init(cli, tmp_path):
     shutil.rmtree(tmp_path / "first")
     assert cli("status").status == 1
     cli("init", "next")
-    assert used(cli) == "next"
+    assert memory_used(cli) == "next"
 
 
 @pytest.mark.parametrize(
@@ -78,17 +78,17 @@ def test_the_tool_limit_comes_from_the_option_then_the_user_and_never_the_tree(c
         policy.write('[import]\ntool_chars = 4\n[dream]\nengine = "command"\n')
     assert cli("config", "get", "dream.engine").out == "offline\n"
 
-    def kept(name, *options):
+    def stored_chars(name, *options):
         (tmp_path / "s.json").write_text(json.dumps(session(name, ("tool", "z" * 100))))
         cli("import", "s.json", *options)
         return (tmp_path / f"m/sessions/2026/03/{name}/transcript.md").read_text().count("z")
 
-    assert kept("a") == 100
+    assert stored_chars("a") == 100
     cli("config", "set", "import.tool_chars", "20")
-    assert (kept("b"), kept("c", "--tool-chars", "0")) == (20, 100)
+    assert (stored_chars("b"), stored_chars("c", "--tool-chars", "0")) == (20, 100)
 
 
-def test_comments_and_unknown_settings_are_kept(cli, tmp_path, monkeypatch):
+def test_comments_and_unknown_settings_are_stored_chars(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("BRAIN_CONFIG", str(tmp_path / "mine.toml"))
     settings_file().write_text("# Mine\nlater = 1\n")
     cli("config", "set", "import.tool_chars", "5")
@@ -96,7 +96,7 @@ def test_comments_and_unknown_settings_are_kept(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("text", [b"memory = ", b"memory = 3", b"trusted = 'x'", b"\xff"])
-def test_broken_settings_are_named_and_kept(cli, text):
+def test_broken_settings_are_named_and_stored_chars(cli, text):
     settings_file().parent.mkdir(parents=True)
     settings_file().write_bytes(text)
     run = cli("status")

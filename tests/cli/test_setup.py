@@ -1,4 +1,4 @@
-"""The PATH here holds only stand-ins, so no real agent or scheduler can be reached."""
+"""`brain setup`. The PATH holds only fake programs, so no real agent or scheduler can run."""
 
 import io
 import json
@@ -65,7 +65,7 @@ def root(home):
 
 @pytest.fixture
 def server(monkeypatch):
-    """It is found by its variables, and fails whatever reaches it."""
+    """A model server that the environment points to, and that rejects every request."""
     with ModelServer(lambda request: fail(401, "The key has expired.")) as server:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url_for("anthropic"))
         monkeypatch.setenv("ANTHROPIC_API_KEY", server.key)
@@ -74,16 +74,16 @@ def server(monkeypatch):
 
 @pytest.fixture
 def guided(cli, monkeypatch):
-    """Runs setup with a person's answers, each under some words of its question."""
+    """Runs setup interactively. `answers` maps some words of each question to its answer."""
 
     def run(answers, *flags):
-        left = list(answers.items())
+        remaining = list(answers.items())
         asked = []
 
         class Person(io.StringIO):
             def readline(self, *size):
-                assert left, f"one question too many: {shown.getvalue()[-300:]}"
-                words, answer = left.pop(0)
+                assert remaining, f"one question too many: {shown.getvalue()[-300:]}"
+                words, answer = remaining.pop(0)
                 asked.append(shown.getvalue())
                 assert words in asked[-1].splitlines()[-1], asked[-1]
                 shown.write("\n")
@@ -95,7 +95,7 @@ def guided(cli, monkeypatch):
             patch.setattr(sys, "stdin", Person())
             patch.setattr(sys, "stderr", shown)
             done = cli("setup", *flags)
-        assert not left, shown.getvalue()
+        assert not remaining, shown.getvalue()
         done.err = shown.getvalue()
         return done
 
@@ -174,7 +174,9 @@ def test_declining_the_memory_or_the_logs_reads_nothing(guided, home, root, logs
     before = files_in(home)
     assert guided({"Make a memory": "n"}).status == 0
     assert files_in(home) == before
-    monkeypatch.setattr("brain.setup.first_import.survey", lambda *given: pytest.fail("the logs were read"))
+    monkeypatch.setattr(
+        "brain.setup.first_import.survey", lambda *arguments: pytest.fail("the logs were read")
+    )
     answers = {"Make a memory": "", "Your name": "", "Read it": "n", "Which one": "2"}
     assert guided(answers | {"Connect Claude Code": "n", "every night": "n"}).status == 0
     assert (stored_sessions(root), Memory.open(root).sources()) == ([], [])
@@ -211,7 +213,7 @@ def test_a_saved_model_is_asked_for_again_before_it_runs(guided, home, logs, ser
     assert (server.requests, (home / "crontab").exists()) == ([], False)
 
 
-def test_a_failed_dream_says_how_to_go_on_and_the_next_run_offers_other_engines(
+def test_a_failed_dream_says_how_to_continue_and_the_next_run_offers_other_engines(
     guided, home, root, logs, server
 ):
     run = guided(NEW | {"Which one": "1", "model's name": "", "Send it": "y", "Connect Claude Code": ""})

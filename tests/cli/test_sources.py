@@ -17,8 +17,8 @@ from brain.ops.source_registry import source_paths
 from brain.settings import settings_file
 
 
-def put(file, *sessions):
-    """Written long ago, so that its stamp is settled."""
+def write_old(file, *sessions):
+    """Write a file with an old modification time, so that the import cache trusts its size and time."""
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(sessions[0] if isinstance(sessions[0], str) else json.dumps(sessions), encoding="utf-8")
     os.utime(file, (1.7e9, 1.7e9))
@@ -40,7 +40,7 @@ def run(cli, memory, monkeypatch):
 
 @pytest.fixture
 def logs(tmp_path):
-    return put(tmp_path / "logs/a.json", session("a", "I love rye bread.")).parent
+    return write_old(tmp_path / "logs/a.json", session("a", "I love rye bread.")).parent
 
 
 @pytest.fixture
@@ -55,15 +55,17 @@ def test_discovery_lists_then_asks(run, memory, home, tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "cc"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "cx"))
     wanted = ["cc/projects", "cc/CLAUDE.md", "cx/AGENTS.md"]
-    put(tmp_path / "cc/projects/-shop/s.jsonl", log("s", "/srv/shop"))
-    put(tmp_path / "cc/projects/-shop/memory/MEMORY.md", "- The cart tests need Redis running.")
-    put(tmp_path / "cc/projects/-shop/s/tool-results/out.txt", "Spilled output.")
+    write_old(tmp_path / "cc/projects/-shop/s.jsonl", log("s", "/srv/shop"))
+    write_old(tmp_path / "cc/projects/-shop/memory/MEMORY.md", "- The cart tests need Redis running.")
+    write_old(tmp_path / "cc/projects/-shop/s/tool-results/out.txt", "Spilled output.")
     for name in (*wanted[1:], "cx/auth.json", "cc/settings.json"):
-        put(tmp_path / name, "Keep replies short.")
-    put(home / ".claude/projects/-x/other.jsonl", log("other", "/srv/x"))
-    put(home / ".gemini/tmp/shop/logs.json", "[]")
+        write_old(tmp_path / name, "Keep replies short.")
+    write_old(home / ".claude/projects/-x/other.jsonl", log("other", "/srv/x"))
+    write_old(home / ".gemini/tmp/shop/logs.json", "[]")
     listing = run("import", "--discover", "--json")
-    assert [each["path"] for each in listing.json["found"]] == [str(tmp_path / name) for name in wanted]
+    assert [location["path"] for location in listing.json["found"]] == [
+        str(tmp_path / name) for name in wanted
+    ]
     assert (listing.status, listing.json["commit"], source_paths(memory.path)) == (0, None, [])
     for answer, sessions in (("n\n", 0), ("y\n", 4)):
         with monkeypatch.context() as terminal:
@@ -84,10 +86,10 @@ def test_dream_reads_only_what_is_new_and_the_cache_is_never_wrong(run, memory, 
 
     run("import", "logs")
     assert dream() == (0, [])
-    put(logs / "b.json", session("b", "I moved to Porto."))
+    write_old(logs / "b.json", session("b", "I moved to Porto."))
     assert dream("--dry-run") == (0, [])
     assert dream() == (1, ["b.json"])
-    put(logs / "a.json", session("a", "I love oat bread."))  # The same size and modification time
+    write_old(logs / "a.json", session("a", "I love oat bread."))  # The same size and modification time
     assert dream() == (1, ["a.json"])
     memory.undo()
     memory.undo()
@@ -112,7 +114,7 @@ def test_the_importers_version_follows_their_code(tmp_path, monkeypatch, file):
     assert incremental.importer_version.__wrapped__() != before
 
 
-def test_what_the_user_took_back_does_not_return_by_itself(run, memory, logs):
+def test_an_undone_import_is_not_repeated_automatically(run, memory, logs):
     run("import", logs)
     memory.undo()
     assert (memory.dream().commit, memory.sources()[0].state) == (None, "paused")
@@ -120,8 +122,8 @@ def test_what_the_user_took_back_does_not_return_by_itself(run, memory, logs):
     assert memory.sources()[0].state == "active"
     shutil.rmtree(next(memory.path.glob("sessions/*/*/a")))
     shutil.rmtree(memory.path / ".brain")
-    put(logs / "b.json", session("b", "I moved to Porto."))
-    assert [each["id"] for each in run("dream", "begin", "--json").json["sessions"]] == ["b"]
+    write_old(logs / "b.json", session("b", "I moved to Porto."))
+    assert [entry["id"] for entry in run("dream", "begin", "--json").json["sessions"]] == ["b"]
 
 
 def test_a_source_stays_paused_when_a_purge_gives_its_import_another_id(memory, logs):
@@ -132,11 +134,11 @@ def test_a_source_stays_paused_when_a_purge_gives_its_import_another_id(memory, 
     assert memory.sources()[0].state == "paused"
 
 
-def test_trouble_in_a_source_is_a_warning_each_time(run, memory, logs, reads):
-    put(logs / "bad.json", "{")
+def test_a_problem_in_a_source_is_a_warning_each_time(run, memory, logs, reads):
+    write_old(logs / "bad.json", "{")
     assert run("import", logs).status == 1
     reads.clear()
-    assert [each.code for each in memory.dream().warnings] == ["not-imported"]
+    assert [warning.code for warning in memory.dream().warnings] == ["not-imported"]
     assert reads == []
     shutil.rmtree(logs)
     dreamt = run("dream")
@@ -162,13 +164,13 @@ def test_which_imports_are_remembered_and_for_whom(run, memory, logs, tmp_path):
 def test_filters_choose_whole_sessions_and_last_with_the_source(run, memory, logs):
     late = {"role": "user", "content": "Still here", "time": "2026-06-02T00:00:00Z"}
     shop = {"project": "example.org/acme/shop"}
-    put(logs / "b.json", session("long", "Hi", late, **shop), session("old", "Hello", **shop))
+    write_old(logs / "b.json", session("long", "Hi", late, **shop), session("old", "Hello", **shop))
     result = run(
         "import", logs, "--since", "2026-06", "--until", "2027", "--project", "Acme/Shop", "--json"
     ).json
     assert (result["added"], result["filtered"]) == (1, 2)
     others = (("workshop", "2026-07-01"), ("shop", "2027-01-01"), ("shop", "2026-12-31"))
-    put(
+    write_old(
         logs / "c.json",
         *(session(f"{name}{day}", day, started=day, project=f"acme/{name}") for name, day in others),
     )
@@ -178,10 +180,10 @@ def test_filters_choose_whole_sessions_and_last_with_the_source(run, memory, log
 
 
 def test_every_import_obeys_the_exclusions(run, memory, logs, tmp_path):
-    put(logs / "private/b.json", session("b", "My diagnosis"))
-    put(logs / "c.draft.md", "A draft.")
-    put(logs / "d.json", session("d", "Client work", project="example.org/client/app"))
-    put(logs / "e.jsonl", log("e", str(tmp_path / "clients/bank")))
+    write_old(logs / "private/b.json", session("b", "My diagnosis"))
+    write_old(logs / "c.draft.md", "A draft.")
+    write_old(logs / "d.json", session("d", "Client work", project="example.org/client/app"))
+    write_old(logs / "e.jsonl", log("e", str(tmp_path / "clients/bank")))
     run("sources", "exclude", "logs/private", "*.draft.md", "clients", "--project", "client/*")
     result = run("import", logs)
     assert "1 session added" in result.out and "4 left out" in result.out
@@ -202,10 +204,10 @@ def test_settings_written_by_hand_are_obeyed_or_refused(run, memory, logs):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names do not depend on the locale")
 def test_a_scheduled_dream_under_an_ascii_locale_follows_the_same_paths(run, memory, tmp_path):
-    run("import", put(tmp_path / "Zürich/Café.md", "We open in May.").parent)
+    run("import", write_old(tmp_path / "Zürich/Café.md", "We open in May.").parent)
     run("sources", "exclude", "Zürich/日記")
-    put(tmp_path / "Zürich/日記/x.md", "Private.")
-    put(tmp_path / "Zürich/Crème.md", "Order more.")
+    write_old(tmp_path / "Zürich/日記/x.md", "Private.")
+    write_old(tmp_path / "Zürich/Crème.md", "Order more.")
     ascii_locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     result = json.loads(brain("dream", "--json", env=ascii_locale).stdout)
     assert (result["imported"], result["warnings"]) == (1, [])

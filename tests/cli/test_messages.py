@@ -1,4 +1,4 @@
-"""A command says what it really did, and a slip is answered with what was probably meant."""
+"""Commands report what they did, and suggest a correction for a likely mistake."""
 
 import json
 
@@ -22,7 +22,7 @@ def run(cli, memory, monkeypatch):
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    """For commands that must change nothing."""
+    """A memory shared by the tests that do not change it."""
     folder = tmp_path_factory.mktemp("shop")
     (folder / "s.json").write_text(json.dumps(session(SESSION, "Hello")))
     with pytest.MonkeyPatch.context() as patch, Memory.create(folder / "memory") as memory:
@@ -45,8 +45,8 @@ def test_a_setting_outside_its_choices_is_named_when_set_and_when_used(run):
     assert run("config", "set", "dream.engine", "command").err == ""
     assert "codex" in run("config", "set", "command.preset", "cursor").err
     runs = run("config", "set", "dream.engine", "ollama"), run("dream"), run("ask", "tea")
-    assert [each.status for each in runs] == [0, 2, 0]
-    assert all("config set dream.engine" in each.err and "model.base_url" in each.err for each in runs)
+    assert [result.status for result in runs] == [0, 2, 0]
+    assert all("config set dream.engine" in result.err and "model.base_url" in result.err for result in runs)
     assert "dream.engine" not in run("dream", "--engine", "vllm").err
 
 
@@ -60,15 +60,15 @@ def test_a_folder_of_other_things_is_a_source_only_on_request(run, memory, tmp_p
     run("import", "logs")
     run("import", "code", "--remember")
     assert "not made a source" not in run("import", "code").err
-    assert [each.path for each in memory.sources()] == [str(tmp_path / "logs"), str(tmp_path / "code")]
+    assert [source.path for source in memory.sources()] == [str(tmp_path / "logs"), str(tmp_path / "code")]
 
 
-def test_remember_tells_of_a_new_page_and_of_a_redaction(run, memory):
+def test_remember_reports_a_new_page_and_a_redaction(run, memory):
     first = memory.remember("It says [redacted:password] there", subject="Shopfront")
     assert (first.new_page, first.similar_pages, first.redacted) == (first.files[0], (), False)
-    slip = run("remember", "my password is hunter2222", "--subject", "shopfrnt").out
-    assert "page is new" in slip and "redacted" in slip
-    assert f"brain page merge knowledge/entities/shopfrnt.md {first.new_page}" in slip
+    misspelt = run("remember", "my password is hunter2222", "--subject", "shopfrnt").out
+    assert "page is new" in misspelt and "redacted" in misspelt
+    assert f"brain page merge knowledge/entities/shopfrnt.md {first.new_page}" in misspelt
     assert "page" not in run("remember", "Use port 4000", "--subject", "shopfront").out
 
 
@@ -88,28 +88,28 @@ def test_the_offline_engines_labels_are_no_paraphrase(text, quote, paraphrased):
 
 
 def test_a_near_miss_is_named_and_never_acted_on(cli, shop):
-    meant, before = shop.claims(page="shopfront")[0].id, shop.log()
-    for named, *arguments in (
-        (meant, "why", meant[:6]),
-        (meant, "why", f"c:{meant[:-1]}u"),
-        (meant, "retract", meant[:6]),
-        (meant, "forget", meant[:6], "--yes"),
+    claim_id, before = shop.claims(page="shopfront")[0].id, shop.log()
+    for suggestion, *arguments in (
+        (claim_id, "why", claim_id[:6]),
+        (claim_id, "why", f"c:{claim_id[:-1]}u"),
+        (claim_id, "retract", claim_id[:6]),
+        (claim_id, "forget", claim_id[:6], "--yes"),
         (SESSION, "retract", "--session", SESSION[:8]),
         (SESSION, "forget", "--session", SESSION[:8], "--yes"),
         ("--session", "retract", SESSION),
         ("shopfront.md", "claims", "--page", "shopfrnt"),
     ):
         failed = cli("--memory", shop.path, *arguments)
-        assert failed.status == 1 and named in failed.err, arguments
-    absent = cli("--memory", shop.path, "why-not", meant[:6])
-    assert meant in absent.out + absent.err
+        assert failed.status == 1 and suggestion in failed.err, arguments
+    absent = cli("--memory", shop.path, "why-not", claim_id[:6])
+    assert claim_id in absent.out + absent.err
     assert "Did you mean" not in cli("--memory", shop.path, "why", "raining").err
     assert shop.log() == before
 
 
 def test_claims_of_one_page(cli, shop):
     listed = cli("--memory", shop.path, "claims", "--page", "ann lee", "--json").json
-    assert [each["text"] for each in listed] == ["Tea without sugar"]
+    assert [claim["text"] for claim in listed] == ["Tea without sugar"]
 
 
 def test_a_reworded_claim_is_marked_before_and_after_its_commit(run, memory):
@@ -119,7 +119,7 @@ def test_a_reworded_claim_is_marked_before_and_after_its_commit(run, memory):
     page.write_text(page.read_text().replace("Ann owns", "Marco owns", 1))
     assert "[owner's edit] Marco" in run("claims").out
     memory.remember("Use port 4000", subject="Shop")
-    assert [each.by_hand for each in memory.claims()] == [True, False]
+    assert [claim.by_hand for claim in memory.claims()] == [True, False]
     head, caveat, quote = run("why", made.id).out.splitlines()
     assert "[owner's edit]" in head and "by hand" in caveat and "Ann owns" in quote
 
@@ -138,7 +138,7 @@ def test_added_rules_say_where_they_are_and_what_follows(run, tmp_path):
     assert large.status == 0 and "ask `brain query`" in large.out
 
 
-def test_tab_offers_values_and_never_complains(cli, shop, monkeypatch):
+def test_completion_offers_values_and_prints_no_errors(cli, shop, monkeypatch):
     def offered(line):
         monkeypatch.setenv("COMP_WORDS", f"brain {line}")
         monkeypatch.setenv("COMP_CWORD", str(line.count(" ") + 1))
