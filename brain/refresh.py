@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from brain.errors import BrainError, StoreError
 from brain.ops import copy_registry
-from brain.ops.copy_registry import Origin
+from brain.ops.copy_registry import CopyOrigin
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.store.paths import STALE_COPIES, git_folder, stale_copies_marker
@@ -20,7 +20,7 @@ def refresh_copies(root: Path, progress: Progress) -> None:
         if (marker := stale_copies_marker(root)) is None:
             return
         errors = []
-        for origin in copy_registry.made_from(root):
+        for origin in copy_registry.copies_of(root):
             try:
                 _refresh(root, origin, progress)
             except (BrainError, OSError) as error:
@@ -35,7 +35,7 @@ def refresh_copies(root: Path, progress: Progress) -> None:
             (git_folder(root) / STALE_COPIES).unlink()
 
 
-def _refresh(root: Path, origin: Origin, progress: Progress) -> None:
+def _refresh(root: Path, origin: CopyOrigin, progress: Progress) -> None:
     if not origin.is_export:
         opening.refresh(origin)
         return

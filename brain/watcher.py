@@ -120,7 +120,7 @@ class Watcher:
         """Return the number of sessions added or updated, and the skipped files."""
         if not self._paths:
             # Each source has its own filters, and may be paused.
-            count, warnings = incremental.refresh(git, silent)
+            count, warnings = incremental.import_pending(git, silent)
             return count, [Skipped(path=warning.file, reason=warning.message) for warning in warnings]
         chars = Settings.load().number("import.tool_chars")
         result = import_files(git, self._paths, chars, silent, wants=lambda file: file in settled)

@@ -48,7 +48,7 @@ def begin_briefed(
     """Import new sessions, open a stage, and build its brief."""
     # Skip the import if a stage is open: its sessions must not change while the agent works on them.
     with hide_private_errors(git, caller, ()) as is_hiding:
-        warnings = [] if current_stage(git) else incremental.refresh(git, progress)[1]
+        warnings = [] if current_stage(git) else incremental.import_pending(git, progress)[1]
     warnings = as_count(warnings) if is_hiding else warnings
     stage, resumed = begin(git, limit, progress, scope, caller)
     with Tree.at_head(git, progress) as tree:

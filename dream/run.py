@@ -94,7 +94,7 @@ def _import_and_dream(run: _RunOptions, retry: bool, embed: bool) -> DreamResult
             return _run_loop(run, DreamResult())
         last_dream.record_start(git.root, engine=engine)
         try:
-            imported, warnings = incremental.refresh(git, progress)
+            imported, warnings = incremental.import_pending(git, progress)
             retired = _prepare(git, retry, progress)
             connectors.refresh(git, run.settings, progress)
             result = _run_loop(run, retired)

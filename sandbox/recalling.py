@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from brain.errors import UsageError
-from brain.ops.context.operation import DEFAULT_BUDGET, Budget, gather
+from brain.ops.context.operation import DEFAULT_BUDGET, Budget, gather_context
 from brain.ops.definition import ToolSpec, operation
 from brain.ops.search import search
 from brain.ops.workspace import Workspace
@@ -48,7 +48,7 @@ def recall(
     settings = Settings.load()
     provider = provider_for(engine, settings)
     with workspace.tree() as tree:
-        evidence = gather(workspace, tree, need, budget)
+        evidence = gather_context(workspace, tree, need, budget)
         if provider is None:
             return Recalled(
                 text=evidence.text + _unknown_words_note(workspace, need),

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from brain.hits import Hit
-    from brain.ops.copy_registry import Origin
+    from brain.ops.copy_registry import CopyOrigin
 
 _EXCERPT_CHARACTERS = 240
 # Imports create many objects and little garbage, so raise the collector's threshold before them.
@@ -192,12 +192,12 @@ def _try_sandbox_init(arguments: Sequence[str]) -> bool:
 
 def local_origin(
     folder: Path | str, memory: Path | str | None, project: str | None = None, all_projects: bool = False
-) -> Origin:
+) -> CopyOrigin:
     """The origin of a working set from a local memory. A rebuilt set keeps its project by default."""
     from brain.cli.workspace import agent_view, open_workspace_at
     from brain.disk import absolute
     from brain.formats.scope import Audience
-    from brain.ops.copy_registry import Origin, origin_of
+    from brain.ops.copy_registry import CopyOrigin, origin_of
 
     with open_workspace_at(memory) as opened:
         earlier = origin_of(absolute(folder))
@@ -205,10 +205,10 @@ def local_origin(
             audience = earlier.audience._replace(all_projects=all_projects or earlier.all_projects)
         else:
             audience = agent_view(opened, project, all_projects).audience or Audience(None)
-    return Origin(str(absolute(folder)), str(opened.root), None, None, *audience)
+    return CopyOrigin(str(absolute(folder)), str(opened.root), None, None, *audience)
 
 
-def run_sandbox_init(origin: Origin, budget: int, as_json: bool) -> None:
+def run_sandbox_init(origin: CopyOrigin, budget: int, as_json: bool) -> None:
     from brain.cli.output import show
     from brain.text.words import counted
     from sandbox.workset import opening

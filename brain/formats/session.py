@@ -8,6 +8,8 @@ from typing import Literal, get_args
 
 Role = Literal["user", "assistant", "agent", "tool", "event", "system"]
 ROLES: tuple[Role, ...] = get_args(Role)
+PROMPT_ROLES = ("user", "agent")
+DIALOGUE_ROLES = (*PROMPT_ROLES, "assistant")
 
 ToolPart = Literal["call", "result", "error"]
 

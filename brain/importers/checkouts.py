@@ -18,9 +18,8 @@ _SCP = re.compile(r"(?:[^/@\s]+@([\w.-]+)|([\w-]+\.[\w.-]+)):(?!//)/?([^\s@]+)$"
 _REMOTE_SECTION = re.compile(r'\[remote\s+"(.*)"\]', re.IGNORECASE)
 _LONGEST_GIT_FILE = 1024 * 1024
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:(?:/|$)")
-# Folders that are never a project, on any machine: a drive, /home, a home folder and its standard folders,
-# /tmp.
-_SHARED = re.compile(
+# Never a project, on any machine: a drive, /home, /tmp, and a home folder and its standard folders.
+_GENERAL_FOLDER = re.compile(
     r"(?:[A-Za-z]:)?(?:/?|/(?:home|Users)|(?:/private|/var)?/tmp"
     r"|(?:/root|/(?:home|Users)/[^/]+)(?:/Desktop|/Documents|/Downloads)?)"
 )
@@ -117,7 +116,7 @@ def is_local(folder: str) -> bool:
 
 def is_general_folder(folder: str) -> bool:
     """Whether the folder is a general one, such as a home folder or /tmp, rather than a project's."""
-    return bool(_SHARED.fullmatch(folder)) or _contains_home(Path(folder))
+    return bool(_GENERAL_FOLDER.fullmatch(folder)) or _contains_home(Path(folder))
 
 
 def candidate_roots(folder: str) -> list[str]:

@@ -99,12 +99,12 @@ def _sort_key(entry: str) -> int:
 
 # Message keys. A message is dropped if another session has its key, so only true copies may share a key.
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def is_uuid(identifier: str | None) -> bool:
     """Whether the id is a UUID, and so globally unique, unlike `msg-1`."""
-    return bool(identifier and _UUID.fullmatch(identifier))
+    return bool(identifier and UUID.fullmatch(identifier))
 
 
 def message_key(session: str | None, identifier: str | None) -> str | None:

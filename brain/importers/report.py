@@ -11,7 +11,7 @@ from brain.formats.source import Notice, SourceSession
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 
-DRIFTED = "format may have changed"
+FORMAT_CHANGED = "format may have changed"
 
 _MAX_LOSSES_LISTED = 20
 _MAX_KINDS_LISTED = 5
@@ -55,11 +55,13 @@ class Report:
         self._notices.append(Notice(str(self.path), reason, lost=False, withheld=tuple(withheld)))
 
     def lose(self, cause: object) -> None:
+        """Report a record that could not be imported."""
         self.losses += 1
         if self.losses <= _MAX_LOSSES_LISTED:
             self._notices.append(Notice(str(self.path), f"{self.place}: {cause}"))
 
     def unknown(self, kind: str | None) -> None:
+        """Count a record of an unknown kind. `drift` reports them if they are many."""
         self._unknown[f"{kind:.40}" if kind else "no type"] += 1
 
     def unknown_message(self, key: str, value: object) -> None:
@@ -91,13 +93,13 @@ class Report:
             reason = f"{self._bad_times:,} of the records were read without a time; first at "
             yield Notice(path, reason + self._first_bad_time, lost=False)
 
-    def notices(self, *, excused: bool = False) -> Iterator[Notice]:
-        """Yield all notices and a verdict on the file. Pass `excused` if they explain a lack of dialogue."""
+    def notices(self, *, explained: bool = False) -> Iterator[Notice]:
+        """Yield all notices and a verdict on the file. `explained`: they say why it has no dialogue."""
         yield from self.recorded_notices()
         prompted = not self._roles.isdisjoint(("user", "agent"))
         if drift := self.drift(prompted=prompted):
             yield drift
-        elif not (prompted or self.losses or excused):
+        elif not (prompted or self.losses or explained):
             what = "replies but no prompt" if "assistant" in self._roles else "no dialogue"
             yield Notice(str(self.path), f"{what} in this {self.host} file", lost=False)
 
@@ -109,6 +111,6 @@ class Report:
         kinds = ", ".join(kind for kind, _ in self._unknown.most_common(_MAX_KINDS_LISTED))
         reason = (
             f"{'' if prompted else 'no dialogue: '}{count:,} of {self.records:,} records are of unknown "
-            f"kinds ({kinds}) and were left out; {self.host}'s {DRIFTED}"
+            f"kinds ({kinds}) and were left out; {self.host}'s {FORMAT_CHANGED}"
         )
         return Notice(str(self.path), reason, lost=not prompted)

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 
 def hidden_projects(audience: Audience | None, policy: Policy) -> list[str]:
-    """The private projects that an agent is not given."""
+    """The private projects that an agent cannot see."""
     return [name for name in policy.private if name != audience.project] if audience else []
 
 
 def require_owner(audience: Audience | None, command: str) -> None:
-    """For a command that widens what agents are given."""
+    """Refuse any agent. For commands that let agents see more."""
     if audience:
         raise BrainError(
             f"`brain {command}` is the owner's to run, not an agent's. "
@@ -29,7 +29,7 @@ def require_owner(audience: Audience | None, command: str) -> None:
 
 
 def require_owner_if_private(audience: Audience | None, policy: Policy, command: str) -> None:
-    """For a command that could remove a private mark, or move text out from under one."""
+    """Refuse an agent if any project is private. For commands that could expose such a project."""
     if audience and policy.private:
         raise BrainError(
             f"`brain {command}` could open a private project to other agents, so it is the owner's to run. "
@@ -38,9 +38,9 @@ def require_owner_if_private(audience: Audience | None, policy: Policy, command:
 
 
 def require_whole(audience: Audience | None, policy: Policy, command: str) -> None:
-    """For a command that may show or change any part of the memory."""
+    """Refuse an agent that cannot see every project. For commands that work on the whole memory."""
     if hidden_projects(audience, policy):
         raise BrainError(
             f"`brain {command}` works on the whole memory, which has a private project that this agent "
-            "is not given. Ask the owner to run it in their own terminal."
+            "cannot see. Ask the owner to run it in their own terminal."
         )

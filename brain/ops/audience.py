@@ -29,7 +29,7 @@ def audience_here(workspace: Workspace, *, is_agent: bool) -> Audience:
     from brain.ops import copy_registry
 
     here = Path.cwd()
-    folder = copy_registry.enclosing(here)
+    folder = copy_registry.enclosing_working_set(here)
     if folder and (origin := copy_registry.origin_of(folder)):
         return origin.audience
     if not project_or_none(here.as_posix()) or here.is_relative_to(workspace.root):

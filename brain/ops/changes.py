@@ -17,7 +17,7 @@ from brain.logic.terms import Fact
 from brain.ops import arguments
 from brain.ops.definition import ToolSpec, as_strings, operation
 from brain.ops.list_claims import claim_info
-from brain.ops.retract import close, find_claims
+from brain.ops.retract import close_claim, find_claims
 from brain.ops.workspace import Workspace
 from brain.results import Changes
 from brain.truth.effects import is_current
@@ -116,7 +116,7 @@ def _suppose(before: World, tree: Tree, add: Sequence[str], remove: Sequence[str
     if not (add or remove):
         raise UsageError("Say what to suppose: facts to `add`, or facts or claims to `remove`.")
     for stored in [match for target in remove for match in find_claims(tree, target)]:
-        close(tree, stored, None)
+        close_claim(tree, stored, None)
     supposed = Document.new(_SUPPOSED, {"title": "What if"})
     for fact in dict.fromkeys(str(arguments.fact(text)) for text in add):
         claim = Claim(

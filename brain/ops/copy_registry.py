@@ -25,7 +25,7 @@ EXPORT_MANIFEST = ".brain-view"
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class CopyOrigin:
     """A copy's folder and its source: either a memory's folder, or a server and its token."""
 
     folder: str
@@ -54,10 +54,10 @@ def _record_path(folder: Path | str) -> Path:
     return _records_folder() / f"{short_hash(str(folder), 24)}.json"
 
 
-def _read(record: Path) -> Origin | None:
+def _read(record: Path) -> CopyOrigin | None:
     """None if the record is damaged, or its folder no longer holds the copy."""
     try:
-        origin = Origin(**json.loads(record.read_bytes()))
+        origin = CopyOrigin(**json.loads(record.read_bytes()))
         return (
             origin
             if Path(origin.folder, EXPORT_MANIFEST if origin.is_export else MANIFEST).is_file()
@@ -67,23 +67,23 @@ def _read(record: Path) -> Origin | None:
         return None
 
 
-def register(origin: Origin) -> None:
+def register(origin: CopyOrigin) -> None:
     make_private_folder(_records_folder())
     record = json.dumps(asdict(origin)).encode()
     write_atomically(_record_path(origin.folder), record, sync=False, private=True)
 
 
-def origin_of(working_set: Path) -> Origin | None:
+def origin_of(working_set: Path) -> CopyOrigin | None:
     origin = _read(_record_path(working_set))
     return None if origin and origin.is_export else origin
 
 
-def enclosing(start: Path) -> Path | None:
+def enclosing_working_set(start: Path) -> Path | None:
     """The working set at or above a folder."""
     return next((folder for folder in (start, *start.parents) if (folder / MANIFEST).is_file()), None)
 
 
-def made_from(memory: Path) -> Iterator[Origin]:
+def copies_of(memory: Path) -> Iterator[CopyOrigin]:
     """The copies of a memory that are still where they were written."""
     for origin in map(_read, sorted(_records_folder().glob("*.json"))):
         if origin and origin.memory and Path(origin.memory).resolve() == memory.resolve():
@@ -92,5 +92,5 @@ def made_from(memory: Path) -> Iterator[Origin]:
 
 def mark_stale(memory: Path) -> None:
     """Record that the copies may show what they no longer should. The marker's content differs each time."""
-    if any(made_from(memory)):
+    if any(copies_of(memory)):
         write_atomically(git_folder(memory) / STALE_COPIES, os.urandom(8).hex().encode())

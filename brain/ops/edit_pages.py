@@ -4,7 +4,7 @@ from typing import Annotated
 
 from brain.formats.scope import is_private
 from brain.ops.definition import ToolSpec, operation
-from brain.ops.pages.naming import find_own
+from brain.ops.pages.naming import find_unshared
 from brain.ops.workspace import Workspace
 from brain.results import PageChanged
 
@@ -69,4 +69,4 @@ def _editable_page(workspace: Workspace, name: str) -> str:
     if workspace.audience is None:
         return name
     with workspace.tree() as tree:
-        return find_own(tree, name)
+        return find_unshared(tree, name)

@@ -15,7 +15,7 @@ from brain.ops import copy_registry
 from brain.ops.definition import operation
 from brain.ops.erasure import cleanup, document_scrubbing, file_scrubbing, purging, verification
 from brain.ops.erasure.scrubber import Scrubber
-from brain.ops.erasure.selection import Request, tombstones_for
+from brain.ops.erasure.selection import ForgetRequest, tombstones_for
 from brain.ops.erasure.sweeping import FORGET_POLICY, sweep
 from brain.ops.importing import captures
 from brain.ops.workspace import Workspace
@@ -74,12 +74,16 @@ def forget(
     workspace.close()
     with workspace.git() as git:
         return _forget(
-            git, Request(claim, session, project, text, purge), dry_run, confirm, workspace.progress
+            git, ForgetRequest(claim, session, project, text, purge), dry_run, confirm, workspace.progress
         )
 
 
 def _forget(
-    git: Git, request: Request, dry_run: bool, confirm: Callable[[Forgotten], bool] | None, progress: Progress
+    git: Git,
+    request: ForgetRequest,
+    dry_run: bool,
+    confirm: Callable[[Forgotten], bool] | None,
+    progress: Progress,
 ) -> Forgotten:
     """`confirm` is shown the plan while no lock is held. If it declines, the plan is returned."""
     request.check()
@@ -102,7 +106,9 @@ def _forget(
         if not tombstones:
             raise BrainError("Nothing has been forgotten, so there is nothing to purge.")
         if shown and _removes_more(result, shown):
-            raise BrainError("The memory has changed, and more would go than was shown. Run it again.")
+            raise BrainError(
+                "The memory has changed, and more would be removed than was shown. Run it again."
+            )
         cleanup.mark_pending(git, purge)
         commit = writer.commit(FORGET_POLICY, _message(request, result))
     finished = cleanup.finish(git, progress)
@@ -124,7 +130,7 @@ def _forget(
     )
 
 
-def _message(request: Request, result: Forgotten) -> Message:
+def _message(request: ForgetRequest, result: Forgotten) -> Message:
     named = {"claim": request.claim, "session": request.session, "project": request.project}
     kind = "phrase" if request.text else next((name for name, value in named.items() if value), None)
     subject = (
@@ -135,7 +141,7 @@ def _message(request: Request, result: Forgotten) -> Message:
 
 
 def _warnings(
-    git: Git, request: Request, tombstones: TombstoneFilter, plan: Forgotten | None
+    git: Git, request: ForgetRequest, tombstones: TombstoneFilter, plan: Forgotten | None
 ) -> Iterator[str]:
     """Warnings about the places that this `forget` does not reach."""
     yield _PARAPHRASE_WARNING
@@ -154,7 +160,7 @@ def _warnings(
         yield _HISTORY_WARNING
     for remote in git.text("remote").split():
         yield f"The remote {remote} keeps what it has until its history is replaced and pruned."
-    for origin in copy_registry.made_from(git.root):
+    for origin in copy_registry.copies_of(git.root):
         if origin.is_export:
             yield (
                 f"The export in {origin.folder} is written again, from the memory as it is now. "
@@ -166,7 +172,9 @@ def _warnings(
 # Planning
 
 
-def _apply_request(tree: Tree, request: Request, progress: Progress, purge: str | None = None) -> Forgotten:
+def _apply_request(
+    tree: Tree, request: ForgetRequest, progress: Progress, purge: str | None = None
+) -> Forgotten:
     """Make the change in the tree, pass it through the gate and describe it.
 
     `purge` is the coming purge's id.
@@ -294,7 +302,7 @@ def _lines_with_phrases(tree: Tree, path: str, texts: Iterable[str]) -> Iterator
     for text in texts:
         spans, start = tree.tombstones.phrases.spans(text), 0
         if spans and "\0" in text:
-            yield Passage(file=path, text="(not text, so the whole file goes)")
+            yield Passage(file=path, text="(not text, so the whole file is deleted)")
             continue
         for line in split_lines(text) if spans else ():
             if any(first < start + len(line) and start < last for first, last in spans):

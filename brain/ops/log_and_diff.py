@@ -101,8 +101,7 @@ def visible_patches(tree: Tree, commit: Commit) -> Iterator[tuple[str, str]]:
     for delta in history.changes_of(tree.git, commit):
         if visible := set(_lines(tree.read(delta.path))) - {""}:
             old, new = (
-                [line for line in _lines(tree.git.blob(blob) if blob else None) if line in visible]
-                for blob in (delta.old, delta.new)
+                [line for line in _lines(data) if line in visible] for data in delta.contents(tree.git)
             )
             if lines := list(
                 difflib.unified_diff(old, new, f"a/{delta.path}", f"b/{delta.path}", lineterm="")

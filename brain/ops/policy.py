@@ -34,7 +34,7 @@ def set_policy(workspace: Workspace, key: str, value: Value) -> str | None:
     """Set a key of brain.toml. Returns the commit, or None if the key already had that value."""
     workspace.require_owner_if_private("config set")
     if key not in POLICY_DEFAULTS:
-        raise UsageError(f"{key!r} is no part of the policy, which has {', '.join(POLICY_DEFAULTS)}.")
+        raise UsageError(f"{key!r} is not a policy key. Choose from {', '.join(POLICY_DEFAULTS)}.")
     value = fold_space(clean(value)) if isinstance(value, str) else value
     with workspace.git() as git, open_writer(git, workspace.progress) as writer:
         encoding, text = Encoding.read(writer.tree.read(layout.POLICY) or b"")
@@ -54,7 +54,9 @@ def set_private(workspace: Workspace, project: PathLike, private: bool = True) -
         access.require_owner(workspace.audience, "project private --undo")
     name = project_named(workspace, project)
     if name is None:
-        raise UsageError("That folder is no project. What is said there is never pushed to one.")
+        raise UsageError(
+            "That folder is not a project. What is said there is never shown to a project unasked."
+        )
     with workspace.git() as git:
         with open_writer(git, workspace.progress) as writer:
             known, marked = load_projects(writer.tree), set(writer.tree.policy.private)

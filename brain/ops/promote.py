@@ -1,13 +1,13 @@
 """The `promote` operation: shares a claim with all projects."""
 
-from brain.errors import BrainError, NotFoundError, UsageError
+from brain.errors import BrainError, UsageError
 from brain.formats.claim import Claim
 from brain.formats.scope import SHARED_NOTES
 from brain.formats.times import today
 from brain.gate.edits import WritePolicy
 from brain.ops import access
 from brain.ops.definition import operation
-from brain.ops.suggestions import claim_hint
+from brain.ops.suggestions import claim_not_found
 from brain.ops.workspace import Workspace
 from brain.results import Promoted
 from brain.store.history import Message
@@ -35,7 +35,7 @@ def promote(workspace: Workspace, *claims: str, undo: bool = False) -> Promoted:
             elif stored.claim.closed:
                 raise UsageError(f"Claim {stored.id} is closed, as {stored.claim.status}.")
             else:
-                share(tree, stored.claim)
+                share_claim(tree, stored.claim)
         subject = f"{'Stop giving' if undo else 'Give'} {counted(len(by_id), 'claim')} to all projects"
         commit = writer.land(_PROMOTE_POLICY, Message(subject, tuple(by_id)))
         return Promoted(claims=tuple(by_id), promoted=not undo, commit=commit)
@@ -44,12 +44,10 @@ def promote(workspace: Workspace, *claims: str, undo: bool = False) -> Promoted:
 def _find_claim(tree: Tree, name: str) -> StoredClaim:
     if stored := claims.lookup(tree, name):
         return stored
-    raise NotFoundError(
-        f"There is no claim {name!r}.{claim_hint(tree, name)} `brain claims` lists their ids."
-    )
+    raise claim_not_found(tree, name)
 
 
-def share(tree: Tree, claim: Claim) -> None:
+def share_claim(tree: Tree, claim: Claim) -> None:
     """Put a copy of the claim among the shared notes."""
     if not any(path.startswith(SHARED_NOTES) for path in claims.copies(tree, claim.id or "")):
         note = pages.note_for(tree, "All projects", today())

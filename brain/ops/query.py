@@ -118,7 +118,7 @@ def datalog(files: Sequence[Path], text: str, warn: Warn) -> list[Row]:
     return _as_rows(demand.answer(programs, lambda signature: (), goal))
 
 
-def matches(atom: Atom, args: Sequence[Value]) -> bool:
+def atom_matches(atom: Atom, args: Sequence[Value]) -> bool:
     return all(
         not isinstance(term, Constant) or term.value == value
         for term, value in zip(atom.args, args, strict=True)

@@ -119,7 +119,7 @@ def _remembered_lines(workspace: Workspace, result: Remembered) -> Iterator[str]
 
 def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[str], None]) -> Remembered:
     from brain.ops.importing import captures
-    from brain.ops.promote import share
+    from brain.ops.promote import share_claim
     from brain.wiki.sessions import add_session
     from brain.write.writer import open_writer
 
@@ -155,7 +155,7 @@ def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[s
         else:
             claim_id = _add_claim(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
         if request.all_projects and (stored := claims.get(tree, claim_id)):
-            share(tree, stored.claim)
+            share_claim(tree, stored.claim)
         where, author = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
         policy = replace(_WRITE_POLICY, audience=visible.audience)
         commit = writer.land(policy, Message(f"Remember {claim_id}{where}{author}"))

@@ -14,7 +14,7 @@ from brain.logic.syntax import signature_of
 from brain.ops import arguments
 from brain.ops.definition import ToolSpec, operation
 from brain.ops.list_claims import labelled_claim_lines
-from brain.ops.suggestions import claim_hint, session_hint
+from brain.ops.suggestions import claim_hint, claim_not_found, session_hint
 from brain.ops.workspace import Workspace
 from brain.results import Effects
 from brain.store import history
@@ -61,7 +61,7 @@ def retract(
     if session is not None and (ended or at):
         raise UsageError("A session cannot have ended. Name the claims that are no longer true.")
     if (arguments.moment(at) or 0) > datetime.now(UTC).timestamp():
-        raise UsageError(f"{at} is still to come. To state a future end, use `remember --until`.")
+        raise UsageError(f"{at} is in the future. To state a future end, use `remember --until`.")
     with workspace.git() as git:
         captures.drain(git, workspace.progress)
         return _retract(
@@ -87,7 +87,7 @@ def _retract(
         else:
             matches = [claims.get(tree, stored.id) or stored for stored in find_claims(visible, target or "")]
             for stored in matches:
-                close(tree, stored, time)
+                close_claim(tree, stored, time)
             subject = f"{'End' if time else 'Retract'} {', '.join(stored.id for stored in matches)}"
         return effects_of(tree, writer.land(replace(_WRITE_POLICY, audience=audience), Message(subject)))
 
@@ -113,8 +113,7 @@ def find_claims(tree: Tree, target: str) -> list[StoredClaim]:
     except UsageError:
         if "(" in target:
             raise
-        hint = claim_hint(tree, target)
-        raise NotFoundError(f"There is no claim {target!r}.{hint} `brain claims` lists their ids.") from None
+        raise claim_not_found(tree, target) from None
     ids = [span.claim for span in world.spans(signature_of(fact)) if span.args == fact.args]
     ids += [
         key for key, candidate in world.conditionals.items() if fact in map(world.fact, candidate.claim.facts)
@@ -136,7 +135,7 @@ def find_claims(tree: Tree, target: str) -> list[StoredClaim]:
     )
 
 
-def close(tree: Tree, stored: StoredClaim, ended: str | None) -> None:
+def close_claim(tree: Tree, stored: StoredClaim, ended: str | None) -> None:
     """Close a claim as ended at the time `ended`, or with None as never true."""
     claim = stored.claim
     # A `since` with a time of day is when the claim was stated, not when it began to hold.
@@ -173,7 +172,7 @@ def _retract_session(tree: Tree, info: SessionInfo) -> None:
         if remaining := [citation for citation in stored.claim.citations if citation.path != info.path]:
             keep_or_close(tree, stored, remaining, "Some of its evidence was retracted.")
         else:
-            close(tree, stored, None)
+            close_claim(tree, stored, None)
     _remove_links(tree, info)
 
 

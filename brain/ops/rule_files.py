@@ -121,7 +121,7 @@ def _write_rules(workspace: Workspace, path: str, text: str, author: str = "") -
         )
 
 
-def consequences(world: World, path: str) -> dict[Signature, list[str]]:
+def derived_facts(world: World, path: str) -> dict[Signature, list[str]]:
     """The current facts of each relation that a rule file defines. Raises `LimitError` if there are many."""
     defined = {
         signature for program in world.programs if program.name == path for signature in program.defines

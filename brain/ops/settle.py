@@ -26,7 +26,7 @@ def settle(workspace: Workspace, keep: str) -> Settled:
         tree = writer.tree
         if not (_keep_wording(tree, keep) or _keep_file(tree, keep)):
             raise NotFoundError(
-                f"{keep!r} is no side of a conflict between clones. `brain status` lists them."
+                f"{keep!r} is not part of a conflict between clones. `brain status` lists them."
             )
         commit = writer.land(_SETTLE_POLICY, Message(f"Settle a conflict for {keep}"))
         return Settled(kept=keep, commit=commit, conflicts=tuple(find_conflicts(World(tree))))

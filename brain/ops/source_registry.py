@@ -58,7 +58,7 @@ def remove(root: Path, path: Path) -> None:
         store_setting(f"sources.{key}", None)
 
 
-def follow_rewrite(root: Path, new_ids: Mapping[str, str]) -> None:
+def update_commit_ids(root: Path, new_ids: Mapping[str, str]) -> None:
     """Update commit ids after a purge rewrites history, so that a paused source stays paused."""
     for source in load(root):
         if (new := new_ids.get(source.commit or "")) and new != source.commit:
@@ -81,7 +81,7 @@ def _parse(key: str, table: object) -> tuple[Path, Source]:
         raise error("a source has a name without a dot, a `memory` and a `path`")
     # Reject unknown keys: a misspelt filter would import what it was meant to keep out.
     if unknown := sorted(table.keys() - {*_TEXT_KEYS, "projects", "tool_chars"}):
-        raise error(f"`{unknown[0]}` is no setting of a source")
+        raise error(f"`{unknown[0]}` is not a setting of a source")
     if wrong := [name for name in _TEXT_KEYS if not isinstance(table.get(name, ""), str)]:
         raise error(f"`{wrong[0]}` must be text in quotes")
     projects, tool_chars = table.get("projects", []), table.get("tool_chars")

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
+from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.text.words import clip
 from brain.wiki import claims, pages, sessions
@@ -13,6 +14,12 @@ _SHOWN = 3
 _SHORTEST_PART = 4
 _MIN_SIMILARITY = 0.8
 _LABEL_CHARACTERS = 60
+
+
+def claim_not_found(tree: Tree, typed: str) -> NotFoundError:
+    return NotFoundError(
+        f"There is no claim {typed!r}.{claim_hint(tree, typed)} `brain claims` lists their ids."
+    )
 
 
 def claim_hint(tree: Tree, typed: str) -> str:

@@ -13,7 +13,7 @@ from brain.logic.syntax import Atom, Constant, Goal, Variable
 from brain.logic.terms import Fact
 from brain.ops import arguments
 from brain.ops.definition import operation
-from brain.ops.query import KnownAt, matches
+from brain.ops.query import KnownAt, atom_matches
 from brain.ops.workspace import Workspace
 from brain.results import Period
 from brain.truth.entities import symbol_of
@@ -51,7 +51,9 @@ def periods_of(world: World, target: str) -> list[Period]:
             raise UsageError("Give one atom, such as works_at(nadia, X), or a subject's name.")
         if any(rule.head.signature == atom.signature for program in world.programs for rule in program.rules):
             return _derived_periods(world, atom)
-        matching = [(atom.relation, span) for span in world.spans(atom.signature) if matches(atom, span.args)]
+        matching = [
+            (atom.relation, span) for span in world.spans(atom.signature) if atom_matches(atom, span.args)
+        ]
     else:
         subject = world.entities.symbol(symbol_of(target))
         spans = (

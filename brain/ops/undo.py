@@ -179,7 +179,7 @@ def _rename_deltas(git: Git, target: Commit, deltas: list[Delta]) -> tuple[Delta
 
 def _revert_file(tree: Tree, delta: Delta) -> bytes | None:
     """The file without the commit's change, but with every later change."""
-    before, after = (tree.git.blob(blob) if blob else None for blob in (delta.old, delta.new))
+    before, after = delta.contents(tree.git)
     now = tree.base.read(delta.path)
     if delta.path == layout.DELETIONS and (now != after or tree.base.tombstones):
         old, new = deletions.parse(before), deletions.parse(after)
@@ -236,8 +236,8 @@ def _revert_document(path: str, before: bytes | None, after: bytes | None, now: 
     if merged is None or new in (old, current):
         return merged
     document = Document(path, merged)
-    kept = naming.without(current, naming.without(new, old))
-    naming.set_aliases(document, [*kept, *naming.without(old, [*new, *kept])])
+    kept = naming.without_names(current, naming.without_names(new, old))
+    naming.set_aliases(document, [*kept, *naming.without_names(old, [*new, *kept])])
     return document.to_bytes()
 
 
@@ -370,9 +370,7 @@ def _revert_session_project(before: bytes | None, after: bytes | None, now: byte
 
 def _revert_projects(tree: Tree, delta: Delta) -> None:
     """Revert projects.md, after the other files. A project that remains keeps its checkouts."""
-    before, after = (
-        {*projects.parse(tree.git.blob(blob) if blob else None)} for blob in (delta.old, delta.new)
-    )
+    before, after = ({*projects.parse(data)} for data in delta.contents(tree.git))
     known = tracking.load_projects(tree)
     merges = sorted(entry for entry in after - before if entry.was)
     removed = [

@@ -13,7 +13,7 @@ from brain.logic.terms import Fact
 from brain.ops import arguments
 from brain.ops.definition import ToolSpec, operation
 from brain.ops.list_claims import claim_info
-from brain.ops.query import AsOf, KnownAt, matches
+from brain.ops.query import AsOf, KnownAt, atom_matches
 from brain.ops.suggestions import claim_hint
 from brain.ops.workspace import Workspace
 from brain.results import Absence, ProofStep
@@ -70,7 +70,7 @@ def proof_of(world: World, target: str) -> ProofStep:
     proof = _fact_proof(world, fact)
     if proof is None:
         raise NotFoundError(
-            f"{fact} is no claim's id, and does not hold. `brain why-not` says what is missing."
+            f"{fact} is not a claim id, and does not hold. `brain why-not` says what is missing."
         )
     return proof
 
@@ -151,5 +151,5 @@ def _claims_stating(world: World, atoms: Sequence[Atom]) -> list[StoredClaim]:
             "SELECT id, args FROM {db}.facts WHERE {seen} AND relation = ? AND arity = ?", *atom.signature
         )
         loaded = load_arguments((row[1] for row in rows), world.entities.symbol)
-        ids += [row[0] for row, args in zip(rows, loaded, strict=True) if matches(atom, args)]
+        ids += [row[0] for row, args in zip(rows, loaded, strict=True) if atom_matches(atom, args)]
     return [stored for claim_id in dict.fromkeys(ids) if (stored := claims.get(world.tree, claim_id))]

@@ -100,10 +100,12 @@ class Workspace:
         return Visibility(self.audience, self.policy())
 
     def require_whole(self, command: str) -> None:
+        """Raise if a private project is hidden from the audience."""
         if self.audience:
             access.require_whole(self.audience, self.policy(), command)
 
     def require_owner_if_private(self, command: str) -> None:
+        """Raise for any agent, if the memory has a private project."""
         if self.audience:
             access.require_owner_if_private(self.audience, self.policy(), command)
 

@@ -51,23 +51,23 @@ def update_index(
             for path, copy in claims.copies(tree, claim_id).items():
                 if copy.text != claim.text:
                     edited[path] = f"{edited.get(path, '')} {claim_id}"
-        withdrawn = [DeletionEntry(entry.action, entry.session or "", str(entry)) for entry in tree.deletions]
+        deletions = [DeletionEntry(entry.action, entry.session or "", str(entry)) for entry in tree.deletions]
         previous = state.read(folder)
-        forgets = _has_new_forgetting(previous, withdrawn)
+        forgets = _has_new_forgetting(previous, deletions)
         if rebuild or forgets or previous is None or not _can_update(previous, folder, tree.git):
             previous = None
             _create_empty_index(folder)
         batch = max(checked, previous.batch + 1 if previous else 0)
         passages = Passages(tree, batch, reworded)
         origins = _origin_digests(tree)
-        changed = _changed_paths(tree, previous, edited, withdrawn, _paths_with_new_origins(folder, origins))
+        changed = _changed_paths(tree, previous, edited, deletions, _paths_with_new_origins(folder, origins))
         _reindex_paths(folder, passages, changed, progress)
         write_atomically(folder / state.ORIGINS, json.dumps(origins).encode(), sync=False)
         index_files = [f"{part}/{name}" for part in schema.PARTS for name in _index_files(folder / part)]
         updated = State(
             commit=tree.commit,
             edited=edited,
-            withdrawn=withdrawn,
+            withdrawn=deletions,
             owner=name_term(tree.policy.owner),
             speakers=sorted({*passages.speakers, *(previous.speakers if previous else ())}),
             batch=batch,
@@ -117,9 +117,9 @@ def _index_files(folder: Path) -> list[str]:
     return sorted(file.name for file in folder.iterdir() if not file.name.startswith("."))
 
 
-def _has_new_forgetting(previous: State | None, withdrawn: list[DeletionEntry]) -> bool:
+def _has_new_forgetting(previous: State | None, deletions: list[DeletionEntry]) -> bool:
     """tantivy only hides deleted passages, so removing forgotten text from disk needs a rebuild."""
-    new = set(withdrawn).difference(previous.withdrawn if previous else ())
+    new = set(deletions).difference(previous.withdrawn if previous else ())
     return any(entry.action == "forgotten" for entry in new)
 
 
@@ -158,7 +158,7 @@ def _changed_paths(
     tree: Tree,
     previous: State | None,
     edited: dict[str, str],
-    withdrawn: list[DeletionEntry],
+    deletions: list[DeletionEntry],
     new_origins: set[str],
 ) -> list[str]:
     deltas = history.deltas(tree.git, previous.commit if previous else None, tree.commit)
@@ -167,7 +167,7 @@ def _changed_paths(
         path for delta in (deltas if previous else ()) for path in _affected_remember_sessions(tree, delta)
     )
     paths.update(path for path, _ in edited.items() ^ (previous.edited if previous else {}).items())
-    for entry in set(withdrawn) ^ set(previous.withdrawn if previous else ()):
+    for entry in set(deletions) ^ set(previous.withdrawn if previous else ()):
         if session := sessions.by_id(tree, entry.session):
             paths.add(session.path)
     return sorted(
@@ -185,9 +185,7 @@ def _affected_remember_sessions(tree: Tree, delta: history.Delta) -> set[str]:
     cited = tree.rows(query, delta.path) if layout.holds_claims(delta.path) else []
     if not cited:
         return set()
-    old, new = (
-        set(_CLOSING.findall((blob and tree.git.blob(blob)) or b"")) for blob in (delta.old, delta.new)
-    )
+    old, new = (set(_CLOSING.findall(data or b"")) for data in delta.contents(tree.git))
     changed = {claim_id.decode() for claim_id, _ in old ^ new}
     return {transcript for claim_id, transcript in cited if claim_id in changed}
 

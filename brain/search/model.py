@@ -42,8 +42,7 @@ def find(name: str) -> ModelFiles | None:
     """Locate a model, named by folder or hub name, on this machine. Never uses the network."""
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 - pathlib's raises for an unknown user
     if not _is_folder(name):
-        # Read the hub's cache directly: its client imports an HTTP library that is slower to load than a
-        # search.
+        # Read the hub's cache directly: importing its client takes longer than a search.
         from huggingface_hub.constants import HF_HUB_CACHE
 
         cached = Path(HF_HUB_CACHE, "--".join(("models", *name.split("/"))))

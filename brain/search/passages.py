@@ -19,7 +19,7 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.scope import Origin
-from brain.formats.session import Session, Turn
+from brain.formats.session import DIALOGUE_ROLES, PROMPT_ROLES, Session, Turn
 from brain.formats.times import start_of
 from brain.formats.transcript import Transcript
 from brain.formats.work import RECORDED
@@ -40,8 +40,6 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _ENDING_CHARACTERS = 200
 _MAX_NARRATION_CHARACTERS = 300
 _QUOTE_CHARACTERS = 40
-_PROMPT_ROLES = ("user", "agent")
-_DIALOGUE_ROLES = (*_PROMPT_ROLES, "assistant")
 
 Indexed = tuple[str, tantivy.Document]
 """The name of an index part, and a document for it."""
@@ -70,7 +68,7 @@ class _TurnPassage:
 
 
 def _split_turn(turn: Turn, time: datetime | None, flags: int) -> Iterator[_TurnPassage]:
-    if turn.role not in _DIALOGUE_ROLES:
+    if turn.role not in DIALOGUE_ROLES:
         for text, line in splitting.split(turn.text, splitting.OUTPUT_CHARACTERS):
             yield _TurnPassage(text, line, *analyse(text), flags | schema.MACHINE)
             flags |= schema.CONTINUATION
@@ -107,13 +105,13 @@ def _exchanges(session: Session, turns: Sequence[Turn]) -> tuple[dict[int, int],
     if not (session.project or any(turn.role == "tool" for turn in turns)):
         return {}, {}
     flags = {turn.number: schema.WORK for turn in turns}
-    steps = [turn for turn in turns if turn.role in (*_DIALOGUE_ROLES, "tool")]
+    steps = [turn for turn in turns if turn.role in (*DIALOGUE_ROLES, "tool")]
     for turn, following in zip_longest(steps, steps[1:]):
-        if turn.role == "assistant" and (following is None or following.role in _PROMPT_ROLES):
+        if turn.role == "assistant" and (following is None or following.role in PROMPT_ROLES):
             flags[turn.number] |= schema.CONCLUSION
         elif turn.role == "assistant" and len(turn.text) < _MAX_NARRATION_CHARACTERS:
             flags[turn.number] |= schema.NARRATION
-    return flags, dict(zip(flags, accumulate(int(turn.role in _PROMPT_ROLES) for turn in turns), strict=True))
+    return flags, dict(zip(flags, accumulate(int(turn.role in PROMPT_ROLES) for turn in turns), strict=True))
 
 
 class Passages:

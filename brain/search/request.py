@@ -1,4 +1,4 @@
-"""What a caller asks of search, checked."""
+"""A search request: the query and its options, and their validation."""
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
@@ -33,8 +33,8 @@ class Request(NamedTuple):
             ("mode", [self.mode], MODES),
             ("signal", self.without, SIGNALS),
         )
-        for kind, given, known in choices:
-            for name in given:
+        for kind, chosen, known in choices:
+            for name in chosen:
                 if name not in known:
                     raise UsageError(f"There is no {kind} {name!r}. Choose from {', '.join(known)}.")
         for time in (self.now, self.since, self.until):

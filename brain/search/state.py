@@ -36,6 +36,7 @@ class State(NamedTuple):
     edited: dict[str, str]
     """For each file that differs from the commit, its hash and the ids of its outdated claims."""
     withdrawn: list[DeletionEntry]
+    """The deletion log when the index was updated."""
     owner: str
     speakers: list[str]
     batch: int

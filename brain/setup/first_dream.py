@@ -42,7 +42,7 @@ def requested_engine(request: Request) -> EngineChoice | None:
 def first_dream(run: Run, requested: EngineChoice | None) -> None:
     # Import first, so that the estimate covers everything that Dream would send.
     with run.prompter.show_progress() as progress, Git(run.root) as git:
-        incremental.refresh(git, progress)
+        incremental.import_pending(git, progress)
         with Tree.at_head(git, progress) as tree:
             stored = {info.project for info in sessions.list_all(tree)}
             has_set_aside = bool(set_aside.load(tree))

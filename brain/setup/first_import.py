@@ -10,7 +10,7 @@ from brain.errors import NotFoundError, UsageError
 from brain.importers.files import discover
 from brain.ops import source_registry
 from brain.ops.importing import filtering, incremental
-from brain.ops.importing.batch import survey
+from brain.ops.importing.batch import preview_import
 from brain.ops.importing.filtering import Exclusions, Filters
 from brain.ops.projects.naming import is_named
 from brain.ops.source_registry import Source
@@ -34,7 +34,7 @@ def import_history(run: Run) -> None:
     if not paths:
         return
     with run.prompter.show_progress() as progress:
-        histories = survey(paths, progress)
+        histories = preview_import(paths, progress)
     if not histories and named:
         words = shlex.join(map(str, paths))
         raise NotFoundError(f"There is no history to import in {words}. `brain import {words}` says why.")

@@ -23,7 +23,7 @@ def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
     sync_singly = len(deltas) <= _MAX_FILES_SYNCED_SINGLY or not hasattr(os, "sync")
     scratch = local_folder(git.root) / "checkout.tmp"
     for delta in track(deltas, "Writing files", progress):
-        old, new = (git.blob(blob) if blob else None for blob in (delta.old, delta.new))
+        old, new = delta.contents(git)
         on_disk = read(git.root, delta.path)
         # A power cut can leave an unsynced file empty, so an empty file is not an edit.
         wanted = _merge_with_disk(git, delta.path, old, old if on_disk == b"" else on_disk, new)

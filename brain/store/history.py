@@ -67,6 +67,10 @@ class Delta:
     regular: bool
     """False if the path is now a symlink or a submodule."""
 
+    def contents(self, git: Git) -> tuple[bytes | None, bytes | None]:
+        """The file's bytes before and after."""
+        return git.blob(self.old) if self.old else None, git.blob(self.new) if self.new else None
+
 
 def commits(git: Git, *selection: str, first_parent: bool = False) -> Iterator[Commit]:
     """Commits, newest first. With `first_parent`, skip the merged side of each merge."""

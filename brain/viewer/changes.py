@@ -107,7 +107,7 @@ def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], set[str]]:
 
 
 def file_change(site: Site, delta: Delta) -> FileChange:
-    old, new = (_body_lines(site.tree.git.blob(blob) if blob else None) for blob in (delta.old, delta.new))
+    old, new = map(_body_lines, delta.contents(site.tree.git))
     common = set(old) & set(new)
     removed, added = (
         [_parse_line(delta.path, line) for line in side if line not in common] for side in (old, new)

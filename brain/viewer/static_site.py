@@ -7,7 +7,7 @@ from brain.disk import absolute
 from brain.errors import BrainError, StoreError
 from brain.formats.deletions import is_masked
 from brain.formats.scope import ALL_BUT_PRIVATE
-from brain.ops.copy_registry import EXPORT_MANIFEST, Origin, register
+from brain.ops.copy_registry import EXPORT_MANIFEST, CopyOrigin, register
 from brain.ops.definition import PathLike, operation
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
@@ -41,7 +41,7 @@ def export(
     folder = absolute(folder)
     if folder.resolve().is_relative_to(tree.git.root.resolve()):
         raise BrainError(f"{folder} is inside the memory, which would commit it. Export to another folder.")
-    origin = Origin(
+    origin = CopyOrigin(
         str(folder.resolve()),
         str(tree.git.root),
         project=tree.audience.project if tree.audience else None,

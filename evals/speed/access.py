@@ -20,7 +20,7 @@ from starlette.types import Receive, Scope, Send
 from brain import BrainError, Memory
 from brain.http.app import application
 from brain.ops.context.operation import DEFAULT_BUDGET
-from brain.ops.copy_registry import Origin
+from brain.ops.copy_registry import CopyOrigin
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.store import failures
@@ -97,7 +97,9 @@ class _Bench:
         command, copy, call = self._medians(
             lambda _: run_brain(root, "sandbox", "init", emptied(part), env=outside).seconds,
             lambda _: run_python("-c", _COPY, root, emptied(whole)).seconds,
-            lambda _: timed(partial(opening.create, Origin(str(emptied(part)), str(root)), START_TOKENS))[0],
+            lambda _: timed(partial(opening.create, CopyOrigin(str(emptied(part)), str(root)), START_TOKENS))[
+                0
+            ],
         )
         baseline = "copying the tree, less .git"
         yield _row("sandbox init, ms", command, baseline, copy)
@@ -113,7 +115,7 @@ class _Bench:
                 await app(scope, receive, send)
 
             with serve_in_background(counting_app) as url:
-                origin = Origin(str(self.scratch / "remote"), server=url, token=token)
+                origin = CopyOrigin(str(self.scratch / "remote"), server=url, token=token)
                 opening.create(origin, START_TOKENS)
                 for number in range(self.runs):
                     before = requests.count("http")
@@ -149,7 +151,7 @@ class _Bench:
         yield _row("MCP's first reply, ms", server, "importing the SDK", bare)
 
 
-def _recall(origin: Origin, question: str) -> int:
+def _recall(origin: CopyOrigin, question: str) -> int:
     with opening.source_of(origin) as source:
         folder = Folder(Path(origin.folder))
         return len(folder.exchange(lambda cached: source.recall(question, DEFAULT_BUDGET, cached)).files)

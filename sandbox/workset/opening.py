@@ -6,13 +6,13 @@ from pathlib import Path
 
 from brain.errors import NotFoundError, UsageError
 from brain.ops import copy_registry
-from brain.ops.copy_registry import Origin
+from brain.ops.copy_registry import CopyOrigin
 from sandbox.workset.delivery import Delivery, FileVersions, Source
 from sandbox.workset.folder import Folder, Update, require_free
 
 
 @contextlib.contextmanager
-def source_of(origin: Origin, engine: str | None = None, model: str | None = None) -> Iterator[Source]:
+def source_of(origin: CopyOrigin, engine: str | None = None, model: str | None = None) -> Iterator[Source]:
     if origin.server:
         from sandbox.workset.remote import RemoteSource
 
@@ -27,7 +27,7 @@ def source_of(origin: Origin, engine: str | None = None, model: str | None = Non
             yield LocalSource(workspace, engine, model)
 
 
-def create(origin: Origin, budget: int) -> Update:
+def create(origin: CopyOrigin, budget: int) -> Update:
     """Create a working set. An existing one keeps its files, and gains those that are now most useful."""
     folder = Path(origin.folder)
     if origin.memory and folder.is_relative_to(origin.memory):
@@ -38,7 +38,7 @@ def create(origin: Origin, budget: int) -> Update:
     return update
 
 
-def _start(origin: Origin, budget: int, held: FileVersions) -> Delivery:
+def _start(origin: CopyOrigin, budget: int, held: FileVersions) -> Delivery:
     """A new set is filled from the catalog without Git, unless one of its files has been edited."""
     from brain.store.catalog_reader import StaleCatalogError, open_catalog
     from sandbox.workset.packing import starting_files
@@ -53,8 +53,8 @@ def _start(origin: Origin, budget: int, held: FileVersions) -> Delivery:
         return source.start(budget, held)
 
 
-def origin_at(start: Path) -> Origin:
-    folder = copy_registry.enclosing(start)
+def origin_at(start: Path) -> CopyOrigin:
+    folder = copy_registry.enclosing_working_set(start)
     if folder is None:
         raise NotFoundError(f"{start} is not in a working set. Make one with `brain sandbox init DIR`.")
     if origin := copy_registry.origin_of(folder):
@@ -65,7 +65,7 @@ def origin_at(start: Path) -> Origin:
     )
 
 
-def refresh(origin: Origin) -> Update:
+def refresh(origin: CopyOrigin) -> Update:
     """Bring the files that a working set holds up to date."""
     with source_of(origin) as source:
         return Folder(Path(origin.folder)).exchange(lambda held: source.fetch((), 0, held))

@@ -199,7 +199,7 @@ def test_settings_written_by_hand_are_obeyed_or_refused(run, memory, logs):
     settings_file().write_text('[Import]\nExclude-Paths = ["logs"]\n')
     assert memory.import_paths([logs]).excluded == 1
     settings_file().write_text(f"[sources.x]\nmemory = '{memory.path}'\npath = '{logs}'\nproject = 'shop'\n")
-    assert "`project` is no setting" in run("dream").err
+    assert "`project` is not a setting" in run("dream").err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names do not depend on the locale")

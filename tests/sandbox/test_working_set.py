@@ -10,7 +10,7 @@ from support import edit, git, imported, open_workspace, session
 
 from brain import Memory, UsageError
 from brain.errors import FormatError, NotFoundError
-from brain.ops.copy_registry import MANIFEST, Origin
+from brain.ops.copy_registry import MANIFEST, CopyOrigin
 from sandbox.workset import opening
 from sandbox.workset.delivery import Delivery, File
 from sandbox.workset.folder import Folder
@@ -37,7 +37,7 @@ def work(memory, tmp_path):
 
 
 def init(memory, folder, budget=100_000):
-    return opening.create(Origin(str(folder), memory=str(memory.path)), budget)
+    return opening.create(CopyOrigin(str(folder), memory=str(memory.path)), budget)
 
 
 def fetch(memory, folder, *names, budget=100_000):

@@ -193,7 +193,7 @@ class _Backlog:
 
         # Import first, so that the estimate counts the new sessions. The run repeats the warnings.
         with _open_repository(self.ctx, self.projects) as (git, progress):
-            imported, _ = incremental.refresh(git, progress)
+            imported, _ = incremental.import_pending(git, progress)
         cost, line = self.estimate()
         if cost.sessions >= _LARGE_BACKLOG:
             warn(line)

@@ -199,11 +199,11 @@ def add(
 
 
 def _consequence_lines(workspace: Workspace, path: str) -> Iterator[str]:
-    from brain.ops.rule_files import consequences
+    from brain.ops.rule_files import derived_facts
 
     try:
         with workspace.world() as world:
-            derived = consequences(world, path)
+            derived = derived_facts(world, path)
     except BrainError:
         # The rules are already committed, so the command has succeeded.
         yield "What follows from them could not be worked out quickly; ask `brain query`."

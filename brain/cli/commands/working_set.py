@@ -23,7 +23,7 @@ from brain.errors import NotFoundError, UsageError
 from brain.operations import Operations
 from brain.ops import copy_registry
 from brain.ops.context.operation import DEFAULT_BUDGET
-from brain.ops.copy_registry import Origin
+from brain.ops.copy_registry import CopyOrigin
 from brain.text.own_output import mark
 from brain.text.words import counted
 from sandbox.workset import opening
@@ -60,7 +60,7 @@ def init(
     Example: brain sandbox init working-set
     """
     if server:
-        origin = Origin(
+        origin = CopyOrigin(
             str(absolute(folder)),
             server=server,
             token=read_token(token_file),
@@ -193,7 +193,7 @@ def recall(
 
 def _uses_working_set(ctx: typer.Context) -> bool:
     """Whether the current folder is in a working set. False if --memory names another memory than its own."""
-    folder, memory = copy_registry.enclosing(absolute(".")), explicit_memory(ctx)
+    folder, memory = copy_registry.enclosing_working_set(absolute(".")), explicit_memory(ctx)
     origin = copy_registry.origin_of(folder) if folder else None
     return folder is not None and (memory is None or (origin is not None and origin.memory == str(memory)))
 

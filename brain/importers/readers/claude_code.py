@@ -38,8 +38,7 @@ class _Dialogue:
         """Return a record's messages. Raises FormatError for a dialogue record without content."""
         messages: list[Message] = []
         for index, block in enumerate(_blocks(record)):
-            # Key by block index, not message index, so that keys survive a change in which blocks are
-            # dropped.
+            # Key by block index, not message index, so that keys do not depend on which blocks are dropped.
             base = Message("event", "", time=time, key=key and f"{key}:{index}")
             messages += self._from_block(record, block, base)
         return messages

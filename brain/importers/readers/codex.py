@@ -41,7 +41,7 @@ _INJECTED = tag_pattern(
     *("collaboration_mode", "hook_prompt", "goal_context", "codex_internal_context", "system-reminder"),
     "in-app-browser-context",
 )
-_HARNESS = re.compile(
+_HOST_MESSAGES = re.compile(
     r"# AGENTS\.md\b(?: instructions|[ \t]*(?:\n|$))|<permissions instructions>|</?image(?: [^<>]*)?>$"
     r"|Another language model started to solve this problem"
     r"|You were originally given instructions from a user"
@@ -73,7 +73,7 @@ def _prompt_text(content: object) -> str:
 
 def _strip_injected(text: str) -> str:
     text = clean(text).strip()
-    if _HARNESS.match(text):
+    if _HOST_MESSAGES.match(text):
         return ""
     text = strip_tags(_INJECTED, text).strip()
     if _REQUEST.search(text):

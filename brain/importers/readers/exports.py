@@ -53,7 +53,7 @@ def read(
         report.note(reason, withheld)
     if empty:
         report.note(f"no dialogue in {counted(empty, 'conversation')}")
-    yield from report.notices(excused=bool(withheld or empty))
+    yield from report.notices(explained=bool(withheld or empty))
 
 
 def _conversations(records: Iterable[Record], report: Report) -> Iterator[Fields]:

@@ -26,7 +26,7 @@ from brain.importers.streams.records import Record
 _SUMMARY = "<state_snapshot>"
 _INJECTED = tag_pattern("session_context", "state_snapshot", "hook_context", "loaded_context", "scratchpad")
 _REFERENCED = re.compile(r"^--- Content from referenced files ---", re.MULTILINE)
-_HARNESS = (
+_HOST_MESSAGES = (
     "System: Please continue.",
     "System: Potential loop detected",
     "This is the Gemini CLI. We are setting up the context",
@@ -192,7 +192,7 @@ def _text(content: object) -> str:
 
 def _strip_injected(text: str) -> str:
     text = strip_tags(_INJECTED, _REFERENCED.split(text, maxsplit=1)[0]).strip()
-    return "" if text.startswith(_HARNESS) else text
+    return "" if text.startswith(_HOST_MESSAGES) else text
 
 
 def _call(call: Fields, base: Message) -> Iterator[Message]:

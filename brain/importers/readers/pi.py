@@ -249,14 +249,14 @@ _MEDIA_HINT = re.compile(
 _GROUP_SENDER = re.compile(r"\n\[from: ([^\n]{1,100}?)(?: \([^()\n]*\)| user id:\d+)?\]\Z")
 _QUEUE = "[Queued messages while agent was busy]"
 _QUEUED = re.compile(r"^---\nQueued #\d+.*$", re.MULTILINE)
-_HARNESS = (
+_HOST_MESSAGES = (
     "Read HEARTBEAT.md",
     "[OpenClaw heartbeat poll]",
     "Pre-compaction memory flush",
     "A new session was started via /new or /reset",
     "The conversation history before this point was compacted",
 )
-_PROGRAMS = ("[cron:", "[Subagent Context]", "[Inter-session message]", "[System Message]")
+_AUTOMATED_PREFIXES = ("[cron:", "[Subagent Context]", "[Inter-session message]", "[System Message]")
 _DIRECTIVE = re.compile(r"\[\[ ?(?:reply_to_current|reply_to ?:[^\]\n]{0,100}|audio_as_voice) ?\]\] ?")
 _FINAL = re.compile(r"\A<final>|</final>\Z")
 _THINKING = tag_pattern("think", "thinking")
@@ -278,9 +278,9 @@ def _parse_prompt(text: str) -> tuple[Role, str | None, str]:
     if sender := _GROUP_SENDER.search(text):
         speaker, text = speaker or sender[1], text[: sender.start()].strip()
     return (
-        "agent" if text.startswith(_PROGRAMS) else "user",
+        "agent" if text.startswith(_AUTOMATED_PREFIXES) else "user",
         speaker,
-        "" if text.startswith(_HARNESS) else text,
+        "" if text.startswith(_HOST_MESSAGES) else text,
     )
 
 

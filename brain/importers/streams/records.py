@@ -20,7 +20,7 @@ from brain.text.decoding import detect_encoding
 VALUE_CHARACTERS = 256 * 1024 * 1024
 """The largest value parsed at once: one line of JSON Lines, or one conversation of an export."""
 
-STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_UNDECODABLE = re.compile("[\udc80-\udcff]")
 """Matches the surrogate that stands for an undecodable byte."""
 
 _SPACE = re.compile(r"[\s\ufeff\0]*")
@@ -29,7 +29,7 @@ _DECODER = json.JSONDecoder(strict=False)
 _MARGIN = 32
 
 
-def check_size(characters: int) -> None:
+def _check_size(characters: int) -> None:
     if characters > VALUE_CHARACTERS:
         raise FormatError(
             f"a JSON value is over the limit of {VALUE_CHARACTERS:,} characters; write one session a line"
@@ -58,7 +58,7 @@ class Cursor:
     def __init__(self, chunks: Iterator[str]) -> None:
         self.line = 1
         self.offset = 0
-        self.strays = 0
+        self.damaged_values = 0
         """How many values so far contained an undecodable byte."""
         self._chunks = chunks
         self._text = ""
@@ -95,8 +95,10 @@ class Cursor:
                 raise _MalformedJson(self.line, _describe_error(error)) from None
             if end <= len(self._text) - _MARGIN or not self._extend():
                 break
-        check_size(end - self._at)
-        self.strays += not self._text.isascii() and bool(STRAY_BYTE.search(self._text, self._at, end))
+        _check_size(end - self._at)
+        self.damaged_values += not self._text.isascii() and bool(
+            _UNDECODABLE.search(self._text, self._at, end)
+        )
         self._move(end)
         return value
 
@@ -120,7 +122,7 @@ class Cursor:
     def _extend(self) -> bool:
         """At least double the unread text, so that re-parsing a long value takes linear time overall."""
         unread, added = len(self._text) - self._at, 0
-        check_size(unread - _MARGIN)
+        _check_size(unread - _MARGIN)
         more = []
         for chunk in self._chunks:
             more.append(chunk)
@@ -143,7 +145,7 @@ WRAPPERS = ("sessions", "conversations", "chats", "data")
 
 _DIALOGUE = ("mapping", "chatmessages", "messages", "turns", "conversation", "conversations", "dialogue")
 _LINES_TO_SNIFF = 20
-_OPENING = 1 << 20
+_HEAD_CHARACTERS = 1 << 20
 _WRAPPED = re.compile(rf'\{{[^\[]{{0,10000}}?"(?:{"|".join(WRAPPERS)})"\s*:\s*\[', re.IGNORECASE)
 _DAMAGED = "some of its bytes are not in the file's encoding; save the file again as UTF-8"
 
@@ -176,7 +178,7 @@ def read_records(text: Iterator[str]) -> Iterator[Record]:
 
 def _opening(chunks: Iterator[str]) -> str:
     opening = ""
-    while len(opening) < _OPENING and (chunk := next(chunks, None)) is not None:
+    while len(opening) < _HEAD_CHARACTERS and (chunk := next(chunks, None)) is not None:
         opening += chunk
     return opening
 
@@ -185,7 +187,7 @@ def _starts_a_document(opening: str) -> bool:
     """Whether the start of the text rules out JSON Lines. An export can be a single huge line."""
     first, ended, _ = opening.lstrip().partition("\n")
     if not ended:
-        return first.startswith("[") or (len(opening) >= _OPENING and bool(_WRAPPED.match(first)))
+        return first.startswith("[") or (len(opening) >= _HEAD_CHARACTERS and bool(_WRAPPED.match(first)))
     return first.rstrip() == "{" or (first.startswith("[") and not _is_valid_json(first))
 
 
@@ -195,11 +197,11 @@ def _lines(chunks: Iterator[str]) -> Iterator[str]:
     for chunk in chunks:
         *ended, rest = chunk.split("\n")
         for end in ended:
-            check_size(size + len(end))
+            _check_size(size + len(end))
             yield "".join((*pending, end, "\n"))
             pending, size = [], 0
         pending.append(rest)
-        check_size(size := size + len(rest))
+        _check_size(size := size + len(rest))
     if size:
         yield "".join(pending)
 
@@ -229,7 +231,7 @@ def _parse(line: str) -> object:
 
 def _record(number: int, line: str) -> Record:
     try:
-        if not line.isascii() and STRAY_BYTE.search(line):
+        if not line.isascii() and _UNDECODABLE.search(line):
             raise FormatError(_DAMAGED)
         return Record(number, _parse(line))
     except (ValueError, RecursionError) as error:
@@ -242,14 +244,18 @@ def _documents(cursor: Cursor) -> Iterator[Record]:
     """Yield the top-level values: usually one, but `jq` and `cat` write several in a row."""
     try:
         while first := cursor.peek():
-            line, strays = cursor.line, cursor.strays
+            line, damaged_values = cursor.line, cursor.damaged_values
             if first in "[{":
                 value = yield from (_list if first == "[" else _object)(cursor)
                 if value is None:
                     continue
             else:
                 value = cursor.value()
-            yield Record(line, value) if cursor.strays == strays else Record(line, error=_DAMAGED)
+            yield (
+                Record(line, value)
+                if cursor.damaged_values == damaged_values
+                else Record(line, error=_DAMAGED)
+            )
     except _MalformedJson as error:
         yield Record(error.line, error=f"{error}; nothing after it was read")
 
@@ -260,14 +266,16 @@ def _list(cursor: Cursor) -> Generator[Record, None, object]:
     start, split = cursor.offset, False
     for number, _ in enumerate(cursor.members("[", "]"), 1):
         cursor.peek()
-        line, strays = cursor.line, cursor.strays
+        line, damaged_values = cursor.line, cursor.damaged_values
         record = Record(line, cursor.value(), number=number)
-        buffered.append(record if cursor.strays == strays else replace(record, value=None, error=_DAMAGED))
+        buffered.append(
+            record if cursor.damaged_values == damaged_values else replace(record, value=None, error=_DAMAGED)
+        )
         if split := split or _is_conversation(record.value):
             yield from buffered
             buffered.clear()
         else:
-            check_size(cursor.offset - start)
+            _check_size(cursor.offset - start)
     return None if split else [record.value for record in buffered]
 
 
@@ -288,7 +296,7 @@ def _object(cursor: Cursor) -> Generator[Record, None, object]:
                 start, wrapper = cursor.offset, True
         else:
             members[name] = cursor.value()
-        check_size(cursor.offset - start)
+        _check_size(cursor.offset - start)
     return None if wrapper and not session else members
 
 

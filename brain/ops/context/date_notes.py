@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import combinations
 
+from brain.formats.session import PROMPT_ROLES
 from brain.ops.context.builder import inline
 from brain.ops.context.evidence import VisibleTurn
 from brain.text.dates import DateMention, Period, find_dates, period_of, shift
 from brain.text.english import FUNCTION_WORDS, WEEKDAYS, content_roots
 from brain.text.words import counted, words
 
-_PROMPT_ROLES = ("user", "agent")
 _ASKS_FOR_TIME = re.compile(
     r"\b(?:how (?:long|soon|much time|many (?:\w+ )?(?:day|night|week|month|year)s)|ago|between|first"
     r"|earlier|later|order|since|apart)\b",
@@ -119,4 +119,4 @@ def format_date_gaps(events: Iterable[DatedEvent], today: date, limit: int) -> s
 
 
 def _mentions(text: str, visible: VisibleTurn) -> list[DateMention]:
-    return find_dates(text, visible.day) if visible.turn.role in _PROMPT_ROLES else []
+    return find_dates(text, visible.day) if visible.turn.role in PROMPT_ROLES else []

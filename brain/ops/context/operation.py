@@ -48,7 +48,7 @@ def context(
             from brain.ops.context.compact_index import compact_index
 
             return compact_index(tree, budget)
-        return gather(workspace, tree, question, budget, now or workspace.now, mode).as_context()
+        return gather_context(workspace, tree, question, budget, now or workspace.now, mode).as_context()
 
 
 @context.text
@@ -56,7 +56,7 @@ def _context_lines(workspace: Workspace, result: Context) -> list[str]:
     return [result.text]
 
 
-def gather(
+def gather_context(
     workspace: Workspace,
     tree: "Tree",
     question: str,

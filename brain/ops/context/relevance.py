@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence, Set
 from itertools import islice
 
+from brain.formats.session import DIALOGUE_ROLES
 from brain.hits import Hit
 from brain.ops.context.evidence import Evidence, VisibleTurn
 from brain.search.terms import is_question
@@ -15,7 +16,6 @@ from brain.wiki.tree import Tree
 
 _MAX_TOPIC_CLAIMS = 3
 
-DIALOGUE_ROLES = ("user", "assistant", "agent")
 _TURNS_BACK = 4
 _MAX_GREETING_CHARACTERS = 200
 _GREETINGS = word_set("hi hey hello hiya thanks thank cheers bye goodbye congrats congratulations")

@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import Any, Protocol
 
 from brain.formats import layout
+from brain.formats.session import DIALOGUE_ROLES
 from brain.hits import Hit
 from brain.ops.context import relevance
 from brain.ops.context.evidence import Evidence, TurnKey
@@ -126,7 +127,7 @@ def _relevant_turns(
         elif (visible := evidence.at(*key)) and (visible.session.project or key in near or key in by_words()):
             # The passage is much quicker to analyse than the whole turn, but may contain retracted words.
             text = visible.text if hit.status else hit.text
-            if visible.turn.role in relevance.DIALOGUE_ROLES and terms & content_roots(text):
+            if visible.turn.role in DIALOGUE_ROLES and terms & content_roots(text):
                 turns.append(hit)
             elif visible.turn.role == "user":
                 turns.append(hit)

@@ -19,5 +19,5 @@ def bytes_left(budget: int, taken: int) -> int:
     """The bytes left in a budget of tokens, after `taken` bytes that are always needed."""
     least = math.ceil(taken / BYTES_PER_TOKEN)
     if budget < least:
-        raise UsageError(f"A budget of {budget} tokens holds nothing. Give at least {least}.")
+        raise UsageError(f"A budget of {budget} tokens is too small. Give at least {least}.")
     return budget * BYTES_PER_TOKEN - taken

@@ -12,7 +12,7 @@ from brain.text.words import clip, counted
 from brain.wiki import work
 from brain.wiki.tree import Tree
 
-_LEADING_SHARE, _SIDE_SHARE = 0.75, 0.12
+_MAIN_SUBJECT_SHARE, _SECONDARY_SHARE = 0.75, 0.12
 _ASKED_CHARACTERS, _REPLY_CHARACTERS, _NAME_CHARACTERS = 200, 600, 100
 _MAX_NAMES = 5
 _LISTS = {
@@ -30,7 +30,9 @@ def add_work(builder: ContextBuilder, tree: Tree, lookup: Lookup) -> list[str]:
         builder.add(Entry(Section.NOTICES, inline(lookup.notice)))
     if not lookup.matches:
         return []
-    floor = builder.room - builder.size * (_LEADING_SHARE if lookup.is_main_subject else _SIDE_SHARE)
+    floor = builder.room - builder.size * (
+        _MAIN_SUBJECT_SHARE if lookup.is_main_subject else _SECONDARY_SHARE
+    )
 
     def add(text: str, order: int) -> bool:
         entry = Entry(Section.WORK, text, order=order)

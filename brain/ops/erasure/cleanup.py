@@ -7,19 +7,17 @@ step, and every step is safe to repeat.
 import contextlib
 import json
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from brain.disk import write_atomically
 from brain.errors import BrainError, StoreError
-from brain.formats import deletions, layout
-from brain.formats.deletions import Deletion
 from brain.formats.tombstones import TombstoneFilter
 from brain.importers.checkouts import place_of
 from brain.ops import copy_registry
 from brain.ops.erasure import file_scrubbing, purging
+from brain.ops.erasure.scrubbed_history import tombstones_at
 from brain.ops.projects import project_tombstones
 from brain.ops.projects.identity import Projects
 from brain.progress import Progress, silent
@@ -70,10 +68,10 @@ def finish(git: Git, progress: Progress) -> bool:
         with transaction(git, progress):
             if not (git.directory / PENDING_FILE).exists():
                 return True
-            tombstones = TombstoneFilter(deletions.parse(git.blob(f"{git.head()}:{layout.DELETIONS}")))
+            tombstones = tombstones_at(git, git.head())
             file_scrubbing.scrub_uncommitted(git, tombstones)
             progress("Clearing caches", 0, None)
-            _clear_caches(git, tombstones.entries)
+            _clear_caches(git, tombstones)
             # Skip a purge whose commit never landed.
             if {entry.purged for entry in tombstones.entries}.intersection(pending_tasks(git)):
                 purging.purge(git, tombstones, progress)
@@ -100,11 +98,11 @@ def _is_dreaming(git: Git) -> bool:
 # Caches
 
 
-def _clear_caches(git: Git, entries: Iterable[Deletion]) -> None:
+def _clear_caches(git: Git, tombstones: TombstoneFilter) -> None:
     """Call this after the commit, with no `Tree` open. It is safe to repeat."""
     last_dream.erase_error(git.root)
     _clear_local(git)
-    _clear_captures(git.root, TombstoneFilter(entries))
+    _clear_captures(git.root, tombstones)
     copy_registry.mark_stale(git.root)
 
 

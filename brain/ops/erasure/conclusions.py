@@ -67,16 +67,18 @@ class _PremiseSearch:
     counts every fact that any claim states, closed or not, and ignores negations and comparisons.
     """
 
-    def __init__(self, world: World, naming: World, lost: Iterable[Fact]) -> None:
-        """Facts come from `world`; rules and the names of entities from `naming`."""
-        self._tree, self._entities = world.tree, naming.entities
+    def __init__(self, world: World, source_of_names: World, lost: Iterable[Fact]) -> None:
+        """Facts come from `world`; rules and the names of entities from `source_of_names`."""
+        self._tree, self._entities = world.tree, source_of_names.entities
         self._lost: defaultdict[Signature, list[_Row]] = defaultdict(list)
         for fact in lost:
             self._lost[signature_of(fact)].append(fact.args)
         self._rules: defaultdict[Signature, list[Rule]] = defaultdict(list)
-        for rule in (rule for program in naming.programs for rule in program.rules):
+        for rule in (rule for program in source_of_names.programs for rule in program.rules):
             self._rules[rule.head.signature].append(rule)
-        self._in_rule_files = {signature_of(fact) for program in naming.programs for fact in program.facts}
+        self._in_rule_files = {
+            signature_of(fact) for program in source_of_names.programs for fact in program.facts
+        }
         self._indexes: dict[tuple[Signature, tuple[int, ...]], dict[_Pattern, list[_Row]]] = {}
 
     def reaches_lost_fact(self, atom: Fact) -> bool:

@@ -100,7 +100,7 @@ def _move_refs(
 def update_source_commits(git: Git, new: Mapping[str, str]) -> None:
     """Update the commit ids in the sources' settings. Unreadable settings must not stop the purge."""
     with contextlib.suppress(BrainError, OSError):
-        source_registry.follow_rewrite(git.root, new)
+        source_registry.update_commit_ids(git.root, new)
 
 
 # Dropping the old objects

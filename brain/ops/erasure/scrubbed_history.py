@@ -23,7 +23,7 @@ _Versions = tuple[bytes | None, bytes | None]
 class ScrubbedHistory:
     def __init__(self, git: Git) -> None:
         self._git = git
-        self.tombstones = self._tombstones_at("HEAD")
+        self.tombstones = tombstones_at(git, "HEAD")
         self._scrubbers: dict[str | None, tuple[Scrubber, bool]] = {}
 
     def file(self, commit: str | None, path: str, blob: str | None) -> bytes | None:
@@ -32,7 +32,7 @@ class ScrubbedHistory:
         if data is None or not self.tombstones:
             return data
         if commit not in self._scrubbers:
-            has_all_tombstones = set(self.tombstones.entries) <= set(self._tombstones_at(commit).entries)
+            has_all_tombstones = set(self.tombstones.entries) <= set(tombstones_at(self._git, commit).entries)
             self._scrubbers[commit] = Scrubber(self.tombstones), has_all_tombstones
         scrubber, has_all_tombstones = self._scrubbers[commit]
         if layout.is_generated(path) and not has_all_tombstones:
@@ -75,17 +75,10 @@ class ScrubbedHistory:
         patches = []
         for delta in deltas:
             if delta.regular and f"{delta.path}/".startswith(prefix and f"{prefix}/"):
-                old, new = replaced.get(delta.path) or self._stored_versions(delta)
+                old, new = replaced.get(delta.path) or delta.contents(self._git)
                 if old != new:
                     patches.append("".join(_unified_diff(self.tombstones.scrub_path(delta.path), old, new)))
         return list(dict.fromkeys(paths)), patches
-
-    def _tombstones_at(self, commit: str | None) -> TombstoneFilter:
-        return TombstoneFilter(deletions.parse(self._git.blob(f"{commit}:{layout.DELETIONS}")))
-
-    def _stored_versions(self, delta: Delta) -> _Versions:
-        old, new = (self._git.blob(blob) if blob else None for blob in (delta.old, delta.new))
-        return old, new
 
     def _scrubbed_versions(self, commit: Commit, delta: Delta) -> _Versions | None:
         """The scrubbed file before and after a commit, or None if scrubbing changes nothing."""
@@ -93,7 +86,7 @@ class ScrubbedHistory:
         sides = old, self.file(commit.id, delta.path, delta.new)
         return (
             sides
-            if sides != self._stored_versions(delta) or self.tombstones.scrub_path(delta.path) != delta.path
+            if sides != delta.contents(self._git) or self.tombstones.scrub_path(delta.path) != delta.path
             else None
         )
 
@@ -107,3 +100,7 @@ def _unified_diff(path: str, old: bytes | None, new: bytes | None) -> Iterator[s
     before, after = (list(split_lines((data or b"").decode(errors="replace"))) for data in (old, new))
     for line in difflib.unified_diff(before, after, *names):
         yield line if line.endswith("\n") else f"{line}\n"
+
+
+def tombstones_at(git: Git, commit: str | None) -> TombstoneFilter:
+    return TombstoneFilter(deletions.parse(git.blob(f"{commit}:{layout.DELETIONS}")) if commit else ())

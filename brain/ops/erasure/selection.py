@@ -39,7 +39,7 @@ _MIN_FRAGMENT_BYTES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ForgetRequest:
     claim: str | None = None
     session: str | None = None
     project: str | None = None
@@ -66,7 +66,7 @@ def _why_unusable(phrase: str) -> str | None:
     return None
 
 
-def tombstones_for(tree: Tree, request: Request) -> list[Deletion]:
+def tombstones_for(tree: Tree, request: ForgetRequest) -> list[Deletion]:
     """The tombstones that the log lacks. Repeating a request gives none, and is not an error."""
     # One salt for the whole log, so that a text is hashed once however many phrases there are.
     salt = next((entry.salt for entry in tree.deletions if entry.salt), None) or secrets.token_hex(8)

@@ -20,8 +20,8 @@ from brain.importers.files import find_files, is_document
 from brain.importers.transcripts import read_path
 from brain.ops.erasure import finish_if_pending
 from brain.ops.importing import tombstone_checks
-from brain.ops.importing.documents import Documents, deleted_documents
-from brain.ops.importing.filtering import Exclusions, Filters, Selection, times_of
+from brain.ops.importing.documents import DocumentMatcher, deleted_documents
+from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
 from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
 from brain.ops.projects import merging, project_tombstones, tracking
 from brain.ops.projects.identity import Projects
@@ -67,7 +67,7 @@ def import_files(
     exclusions = Exclusions.load()
     with open_writer(git, progress) as writer:
         assigner = _ProjectAssigner(tracking.load_projects(writer.tree), hook_checkouts)
-        selection = Selection(filters or Filters(), exclusions, assigner.known)
+        selection = ImportSelector(filters or Filters(), exclusions, assigner.known)
         batch = _Batch(writer.tree, tool_chars, progress, selection, assigner, restore)
         for file in selection.filter_files(find_files(named)):
             if isinstance(file, Notice):
@@ -138,7 +138,7 @@ class _ProjectAssigner:
         self._forgotten_keys |= dict.fromkeys(project_tombstones.new_keys(tree.tombstones, place))
         return True
 
-    def learn(self, place: Place | None, session: Session, *, is_new: bool) -> None:
+    def record(self, place: Place | None, session: Session, *, is_new: bool) -> None:
         """Record what a stored session shows about its project."""
         if place is None or session.project is None:
             return
@@ -170,7 +170,7 @@ class _Batch:
         tree: Tree,
         tool_chars: int,
         progress: Progress,
-        selection: Selection,
+        selection: ImportSelector,
         assigner: _ProjectAssigner,
         restore: bool,
     ) -> None:
@@ -191,8 +191,8 @@ class _Batch:
         return set() if self._restore else sessions.deleted_by_hand(self.tree)
 
     @cached_property
-    def _documents(self) -> Documents:
-        return Documents(self.tree)
+    def _documents(self) -> DocumentMatcher:
+        return DocumentMatcher(self.tree)
 
     def read(self, file: Path, *, named: bool) -> None:
         for read in _read_file(file):
@@ -290,7 +290,7 @@ class _Batch:
         self, path: str | None, stored: Session, session: Session, place: Place | None, file: Path
     ) -> None:
         if path is not None:
-            self._assigner.learn(place, session, is_new=stored.project is None)
+            self._assigner.record(place, session, is_new=stored.project is None)
         if session == stored:
             self._unchanged += 1
             return
@@ -300,7 +300,7 @@ class _Batch:
         if path is None:
             path = add_session(self.tree, session)
             self._added.add(path)
-            self._assigner.learn(place, session, is_new=True)
+            self._assigner.record(place, session, is_new=True)
         else:
             self._update(path, session)
         self.written[path] = (session.title or session.id, file)
@@ -357,10 +357,10 @@ class _Batch:
 # Previewing an import: counting sessions by project without storing anything.
 
 
-def survey(paths: Iterable[Path], progress: Progress) -> list[ProjectHistory]:
+def preview_import(paths: Iterable[Path], progress: Progress) -> list[ProjectHistory]:
     """Summarise what an import would store, most recent project first."""
     assigner = _ProjectAssigner(Projects(()))
-    selection = Selection(Filters(), Exclusions.load(), assigner.known)
+    selection = ImportSelector(Filters(), Exclusions.load(), assigner.known)
     files = [file for file in selection.filter_files(find_files(paths)) if isinstance(file, Path)]
     session_ids: dict[str | None, set[object]] = defaultdict(set)
     days: dict[str | None, set[str]] = defaultdict(set)

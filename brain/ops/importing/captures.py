@@ -1,7 +1,6 @@
 """Importing the conversations that hooks have queued."""
 
 from collections.abc import Iterable
-from contextvars import ContextVar
 from pathlib import Path
 
 from brain.errors import BrainError, StoreError
@@ -13,7 +12,6 @@ from brain.store.capture_queue import Capture
 from brain.store.git import Git
 
 _EVENT = "capture"
-_draining = ContextVar("draining", default=False)
 
 
 def drain(git: Git, progress: Progress) -> None:
@@ -21,16 +19,11 @@ def drain(git: Git, progress: Progress) -> None:
 
     A failure is logged and stays queued. It never blocks the write that the caller is about to make.
     """
-    if _draining.get():
-        return
     finish_if_pending(git, progress)
-    token = _draining.set(True)
     try:
         _drain(git, progress)
     except (BrainError, OSError) as error:
         failures.record(_EVENT, git.root, f"The queue could not be imported, and is kept: {error}")
-    finally:
-        _draining.reset(token)
 
 
 def is_locked(git: Git) -> bool:

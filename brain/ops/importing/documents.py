@@ -25,7 +25,7 @@ _MIN_SHARED_CHARACTERS = 60
 """With less text in common than this, a new file is not taken for a moved one."""
 
 
-class Documents:
+class DocumentMatcher:
     """Matches files to stored documents during one import.
 
     A document's `source_id` is its file's location.
@@ -92,8 +92,10 @@ class Documents:
             if old is None or shared[location] * 2 < sum(map(len, old_lines)):
                 continue
             # Notes made from one template also share much text, but their dates differ.
-            alike = shared[location] >= _MIN_SHARED_CHARACTERS and (old.started in (None, document.started))
-            if alike or _common_suffix_length(location, document.file):
+            is_similar = shared[location] >= _MIN_SHARED_CHARACTERS and (
+                old.started in (None, document.started)
+            )
+            if is_similar or _common_suffix_length(location, document.file):
                 return self._paths.pop(location)
         return None
 
@@ -205,10 +207,10 @@ def _turns(
     # A turn whose text was edited in the memory still matches its paragraph, by key.
     by_key = {(turn.role, turn.key): turn.text for turn in stored.turns if turn.live}
     # Matches turns that were stored before a redaction pattern was added.
-    alike = cache(
+    by_comparison_key = cache(
         lambda: {
-            (voice, comparison_key(text)): candidates
-            for (voice, text), candidates in unmatched.items()
+            (turn_role, comparison_key(text)): candidates
+            for (turn_role, text), candidates in unmatched.items()
             if candidates
         }
     )
@@ -217,7 +219,7 @@ def _turns(
         key = layout.short_hash(f"{stored.id}\n{text}", 16)
         candidates = unmatched[role, by_key.get((role, key), text)]
         if not candidates and is_redacted(text):
-            candidates = alike().get((role, comparison_key(text)), candidates)
+            candidates = by_comparison_key().get((role, comparison_key(text)), candidates)
         if candidates:
             candidates.popleft()
         elif key not in forgotten:

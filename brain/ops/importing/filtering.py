@@ -44,7 +44,7 @@ class Filters:
             )
         return cls(since, until, tuple(map(project_name, projects)))
 
-    def admits(self, names: Sequence[str | None], times: Sequence[datetime]) -> bool:
+    def accepts(self, names: Sequence[str | None], times: Sequence[datetime]) -> bool:
         """Whether a session passes, given all names of its project. Any overlap with the period counts."""
         if self.projects and not any(is_named(name, wanted) for name in names for wanted in self.projects):
             return False
@@ -148,7 +148,7 @@ class Exclusions:
 
 
 @dataclass(slots=True)
-class Selection:
+class ImportSelector:
     """Applies filters and exclusions to one import, and counts what they skip."""
 
     filters: Filters
@@ -168,7 +168,7 @@ class Selection:
         names = [item.project, *self.known.aliases(item.project or ""), *([place.name] if place else [])]
         if self.exclusions.excludes(item.project, place, self.known):
             self.excluded += 1
-        elif self.filters != Filters() and not self.filters.admits(names, times_of(item, file)):
+        elif self.filters != Filters() and not self.filters.accepts(names, times_of(item, file)):
             self.filtered += 1
         else:
             return True

@@ -14,7 +14,7 @@ from brain.disk import absolute, write_atomically
 from brain.errors import BrainError, Finding, UsageError
 from brain.formats import layout
 from brain.importers.files import is_memory
-from brain.importers.report import DRIFTED
+from brain.importers.report import FORMAT_CHANGED
 from brain.ops import log_and_diff, source_registry
 from brain.ops.importing import captures
 from brain.ops.importing.batch import import_files
@@ -70,7 +70,7 @@ class SourceCache:
         self._current[str(file)] = [stamp]
         return True
 
-    def contained(self, file: Path) -> bool:
+    def had_file(self, file: Path) -> bool:
         """Whether a stored document's file was in this source, so that its absence means it was deleted."""
         if not (file.is_relative_to(self._real) and self._is_mounted):
             return False
@@ -145,7 +145,7 @@ def _stamp(file: Path) -> str:
 # Importing sources.
 
 _MAX_WARNINGS_PER_SOURCE = 10
-_NOTHING = "nothing to import"
+_NOTHING_TO_IMPORT = "nothing to import"
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,7 +210,7 @@ def import_and_remember(
         progress,
         filters,
         wants=stamp,
-        in_source=lambda file: any(source.cache.contained(file) for source in new_sources),
+        in_source=lambda file: any(source.cache.had_file(file) for source in new_sources),
     )
     chars = None if tool_chars == default_chars else tool_chars
     remembered, notices = [], list(result.notices)
@@ -239,7 +239,9 @@ def _looks_mistaken(folder: Path, result: ImportResult) -> bool:
     """Whether the folder has files but none could be imported. An empty folder may get its logs later."""
     failed = [item for item in result.skipped if Path(item.path).is_relative_to(folder)]
     recognised = result.added or result.updated or result.unchanged or result.filtered or result.excluded
-    gave_nothing = any(item.reason.startswith(_NOTHING) for item in failed) or bool(failed and not recognised)
+    gave_nothing = any(item.reason.startswith(_NOTHING_TO_IMPORT) for item in failed) or bool(
+        failed and not recognised
+    )
     return gave_nothing and any(files for _, _, files in os.walk(folder))
 
 
@@ -248,7 +250,7 @@ def _last_imports(git: Git) -> dict[Path, str | None]:
     return {source.path: source.commit for source, state in _states(git) if state != "paused"}
 
 
-def refresh(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
+def import_pending(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
     """Import queued captures and what is new in the sources. Call without the writer's lock.
 
     Returns the number of sessions added or updated from sources, and warnings. A failing source never stops a
@@ -313,11 +315,11 @@ def _import_new(git: Git, source: Source, progress: Progress) -> tuple[int, list
         filters,
         wants=cache.wants,
         restore=False,
-        in_source=cache.contained,
+        in_source=cache.had_file,
     )
     cache.save(result.skipped)
     # Hosts delete old logs, so an empty source is not worth a warning.
-    skipped = [item for item in result.skipped if not item.reason.startswith(_NOTHING)]
+    skipped = [item for item in result.skipped if not item.reason.startswith(_NOTHING_TO_IMPORT)]
     return result.added + result.updated, [*skipped, *cache.skipped], result.notices
 
 
@@ -335,7 +337,7 @@ def _warnings(source: Source, skipped: Sequence[Skipped]) -> list[Finding]:
 
 def _misread_warnings(notices: Sequence[Skipped]) -> list[Finding]:
     """Turn notices of a possible misread into warnings, since nobody sees the output of Dream's import."""
-    suspect = [notice for notice in notices if DRIFTED in notice.reason or GUESSED in notice.reason]
+    suspect = [notice for notice in notices if FORMAT_CHANGED in notice.reason or GUESSED in notice.reason]
     remedy = "Compare its transcript with the file."
     return [
         Finding(notice.path, 1, "import-doubtful", f"{notice.reason}.", remedy)

@@ -22,10 +22,10 @@ _TurnOrMessage = TypeVar("_TurnOrMessage", Turn, Message)
 # These sources mark rewinds explicitly and split a session over files, so a missing message is not withdrawn.
 _PARTIAL_LOGS = ("claude-code",)
 # In these sources the user can switch back to an abandoned branch without adding a message.
-_SWITCHABLE = ("chatgpt", "claude-ai", "pi")
+_BRANCHING_SOURCES = ("chatgpt", "claude-ai", "pi")
 
 
-def is_same(stored: Session, incoming: SourceSession) -> bool:
+def is_same_session(stored: Session, incoming: SourceSession) -> bool:
     """Whether two sessions with one id are the same conversation.
 
     A false match withdraws turns, while a false mismatch only duplicates them, so doubt returns False.
@@ -80,7 +80,7 @@ def reconcile(stored: Session, incoming: SourceSession) -> Session:
             return stored
         withdrawn -= {number for number, _ in pairs}
         withdrawn |= {turn.number for turn in replaced}
-    elif stored.source in _SWITCHABLE:
+    elif stored.source in _BRANCHING_SOURCES:
         if outdated:
             return stored
         if any(message.withdrawn and number not in withdrawn for number, message in pairs):
@@ -268,7 +268,9 @@ def _identify(
         candidates = sessions.from_source(tree, clean.source, name)
         for candidate in candidates:
             stored = tree.session(candidate.path)
-            if stored and is_same(stored, tombstone_checks.scrub_update(tombstones, stored, incoming, clean)):
+            if stored and is_same_session(
+                stored, tombstone_checks.scrub_update(tombstones, stored, incoming, clean)
+            ):
                 return name, candidate.path
         # An id derived from opening messages must not block other sessions that start the same way.
         taken = tombstones.blocks_id(name) and not any(

@@ -12,7 +12,8 @@ from brain.formats.session import Session
 from brain.formats.source import Message, SourceSession
 from brain.formats.tombstones import TombstoneFilter, opening_key, session_keys
 from brain.importers.documents import SourceDocument
-from brain.ops.importing.documents import Documents
+from brain.importers.messages import UUID
+from brain.ops.importing.documents import DocumentMatcher
 from brain.ops.sanitize import is_redacted
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
@@ -79,7 +80,7 @@ def scrub_update(
 
 
 def scrub_source_document(
-    tree: Tree, documents: Documents, incoming: SourceDocument, path: str | None, stored: Session
+    tree: Tree, documents: DocumentMatcher, incoming: SourceDocument, path: str | None, stored: Session
 ) -> tuple[str | None, Session, Session | None]:
     """The transcript path, the stored session and the revised one, which is None for a forgotten document."""
     tombstones = tree.tombstones
@@ -130,15 +131,12 @@ def _with_current_keys(stored: Session, full: Session, clean: Session) -> Sessio
 # Telling a copy of a forgotten session from a different session that has the same id.
 
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-
-
 def is_different_session(tombstones: TombstoneFilter, path: str, session: Session) -> bool:
     """Whether the log blocks the session's id but evidently meant another session. False when in doubt."""
     if not tombstones.blocks_id(session.id) or tombstones.blocks_project(session.project):
         return False
     # These ids never collide by chance, even if two copies share no message.
-    if session.kind == "remember" or _UUID.search(session.id):
+    if session.kind == "remember" or UUID.search(session.id):
         return False
     return all(
         _is_for_another_session(tombstones, entry, path, session)

@@ -69,7 +69,7 @@ def old_names(tree: Tree, page: Document) -> list[str]:
     return [page.title, *page.aliases, *([] if other_page_named(tree, page.path, page.name) else [page.name])]
 
 
-def without(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
+def without_names(names: Iterable[str], unwanted: Iterable[str]) -> list[str]:
     keys = set(map(layout.name_key, unwanted))
     return [name for name in names if layout.name_key(name) not in keys]
 
@@ -78,7 +78,7 @@ def add_aliases(page: Document, names: Iterable[str]) -> None:
     """Add the names that the page does not have yet."""
     aliases = list(page.aliases)
     for name in names:
-        aliases += without([name], [page.title, *aliases])
+        aliases += without_names([name], [page.title, *aliases])
     set_aliases(page, aliases)
 
 
@@ -127,7 +127,7 @@ def move_deletions(tree: Tree, old: str, page: Document) -> None:
         tree.write(layout.DELETIONS, deletions.amend(tree.read(layout.DELETIONS), add, drop))
 
 
-def find_own(tree: Tree, name: str) -> str:
+def find_unshared(tree: Tree, name: str) -> str:
     """Find a page whose names an agent may change. A shared page's names would reach other projects."""
     path = find(tree, name)
     if tree.read(path) != tree.whole.read(path):

@@ -107,11 +107,11 @@ def alias_page(tree: Tree, path: str, names: Sequence[str], *, remove: bool = Fa
         naming.add_aliases(page, [naming.new_name(tree, path, name) for name in names])
         tree.write(path, page.to_bytes())
         return PageChanged(path=path, title=page.title, aliases=page.aliases)
-    if unknown := naming.without(names, page.aliases):
+    if unknown := naming.without_names(names, page.aliases):
         known = ", ".join(page.aliases) or "none"
         raise NotFoundError(f"{unknown[0]!r} is not an alias of {path}. It has: {known}.")
     links = relinking.inbound(tree, page)
-    naming.set_aliases(page, naming.without(page.aliases, names))
+    naming.set_aliases(page, naming.without_names(page.aliases, names))
     return _save_and_relink(tree, links, page)
 
 
@@ -123,7 +123,7 @@ def rename_page(tree: Tree, path: str, title: str) -> PageChanged:
     page = Document(naming.path_for(tree, old, title), old.to_bytes())
     if page.front.text("title") != title:
         page.set_field("title", title)
-    naming.set_aliases(page, naming.without(page.aliases, [title]))
+    naming.set_aliases(page, naming.without_names(page.aliases, [title]))
     naming.add_aliases(page, names if page.path != path else [old.title])
     return _save_and_relink(tree, links, page)
 
@@ -134,7 +134,7 @@ def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
         raise UsageError(f"Both names mean {path}, so there is nothing to merge.")
     old, page = naming.open_page(tree, path), naming.open_page(tree, into)
     links, names = relinking.inbound(tree, old), naming.old_names(tree, old)
-    twins = duplicates.duplicate_pairs(tree, old, page)
+    duplicate_ids = duplicates.duplicate_pairs(tree, old, page)
     moved = relinking.rebase_links(tree, old, into)
     shared = [claim for claim in old.claims() if page.claim(claim.id or "")]
     for claim in shared:
@@ -146,8 +146,8 @@ def merge_pages(tree: Tree, path: str, into: str) -> PageChanged:
     ]
     naming.add_aliases(page, names)
     result = _save_and_relink(tree, links, page)
-    closed = tuple(duplicates.merge_claims(tree, *pair) for pair in twins)
-    paired = {claim_id for pair in twins for claim_id in pair}
+    closed = tuple(duplicates.merge_claims(tree, *pair) for pair in duplicate_ids)
+    paired = {claim_id for pair in duplicate_ids for claim_id in pair}
     for claim in moved.claims():
         if claim.id not in paired:
             notices += _resolve_pronoun(tree, claim.id or "", old.title, into)
@@ -162,8 +162,7 @@ def _save_and_relink(tree: Tree, links: relinking.Inbound, page: Document) -> Pa
     page = naming.open_page(tree, page.path)
     if page.path != links.page:
         naming.move_deletions(tree, links.page, page)
-        # Add aliases for links that could not be rewritten, even those written as paths, so they still
-        # resolve.
+        # Links that could not be rewritten become aliases, even those written as paths, so they resolve.
         not_rewritten = ((target, file) for file in unparsed for target in sorted(links.display_texts[file]))
         naming.add_aliases(
             page, [target for target, file in not_rewritten if not pages.resolve(tree, target, file)]

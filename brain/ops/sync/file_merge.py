@@ -156,8 +156,10 @@ def merge_documents(
         return merge_file(path, old, None, mine or other)
     result = Document(path, merge_file(path, old, other, mine) or b"")
     if base and not result.problems:
-        dropped = [name for side in (ours, theirs) for name in naming.without(base.aliases, side.aliases)]
-        naming.set_aliases(result, naming.without(result.aliases, [*dropped, result.title]))
+        dropped = [
+            name for side in (ours, theirs) for name in naming.without_names(base.aliases, side.aliases)
+        ]
+        naming.set_aliases(result, naming.without_names(result.aliases, [*dropped, result.title]))
     clashes = (
         _field_conflicts(base, ours, theirs),
         _text_conflicts(base, ours, theirs),

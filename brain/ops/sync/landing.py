@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from brain.disk import write_atomically
 from brain.errors import Finding
 from brain.formats import layout
-from brain.formats.tombstones import TombstoneFilter
 from brain.gate.check import CHECKS
 from brain.ops import copy_registry
 from brain.ops.erasure import cleanup, commit_messages, purging, sweeping
-from brain.ops.sync.lineage import Lineage, deletions_at, purge_ids
+from brain.ops.erasure.scrubbed_history import tombstones_at
+from brain.ops.sync.lineage import Lineage, purge_ids
 from brain.ops.sync.merge_steps import merge
 from brain.progress import Progress
 from brain.store import history
@@ -145,6 +145,6 @@ def finish_cleanup(git: Git, progress: Progress) -> None:
             progress("Dropping the old history", 0, None)
             # Other branches, tags and stashes may still reach the history from before the purge.
             head = git.text("rev-parse", "HEAD")
-            purging.rewrite_refs(git, TombstoneFilter(deletions_at(git, head)), progress, unchanged=[head])
+            purging.rewrite_refs(git, tombstones_at(git, head), progress, unchanged=[head])
             purging.drop_unreachable(git)
             unmark_stale_objects(git)

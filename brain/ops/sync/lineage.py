@@ -4,9 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from brain.errors import BrainError
-from brain.formats import deletions, layout
-from brain.formats.deletions import Deletion
 from brain.ops.erasure import commit_messages
+from brain.ops.erasure.scrubbed_history import tombstones_at
 from brain.store import history
 from brain.store.git import Git
 
@@ -22,12 +21,8 @@ class Lineage:
     """The marks of the stale side's commits that the other side lacks."""
 
 
-def deletions_at(git: Git, commit: str | None) -> list[Deletion]:
-    return deletions.parse(git.blob(f"{commit}:{layout.DELETIONS}")) if commit else []
-
-
 def purge_ids(git: Git, commit: str | None) -> set[str]:
-    return {entry.purged for entry in deletions_at(git, commit) if entry.purged}
+    return {entry.purged for entry in tombstones_at(git, commit).entries if entry.purged}
 
 
 def find_lineage(git: Git, ours: str, theirs: str, where: str) -> Lineage:

@@ -18,15 +18,13 @@ from brain.errors import BrainError, Finding, NotFoundError, StoreError, UsageEr
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.times import today
-from brain.formats.tombstones import TombstoneFilter
 from brain.ops.create import restrict_to_owner
 from brain.ops.definition import operation
 from brain.ops.erasure import cleanup, purging, rewriting, sweeping
-from brain.ops.erasure.scrubbed_history import ScrubbedHistory
+from brain.ops.erasure.scrubbed_history import ScrubbedHistory, tombstones_at
 from brain.ops.importing import captures
 from brain.ops.projects.merging import track_checkouts
 from brain.ops.sync import landing, lineage, project_collisions, validation
-from brain.ops.sync.lineage import deletions_at
 from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.results import Synced
@@ -161,13 +159,13 @@ def _receive(
     """The remote's branch, and a local commit that contains all of it. The commit is None to retry."""
     git = target.git
 
-    def starting() -> None:
+    def before_fetch() -> None:
         # Until the remote is known to have every purge, what it sends may contain forgotten text.
         if lineage.purge_ids(git, git.head()):
             landing.mark_stale_objects(git)
 
     progress("Fetching", 0, None)
-    tip = remote.fetch(git, target.address, interactive=interactive, starting=starting)
+    tip = remote.fetch(git, target.address, interactive=interactive, starting=before_fetch)
     try:
         return tip, _merge_fetched(target, tip, outcome, progress)
     finally:
@@ -227,7 +225,7 @@ def _scrub_unsent(writer: Writer, theirs: str | None, progress: Progress) -> dic
     """
     git = writer.tree.git
     head = git.text("rev-parse", "HEAD")
-    tombstones = TombstoneFilter(deletions_at(git, head))
+    tombstones = tombstones_at(git, head)
     if head == theirs or not tombstones:
         return {}
     _require_no_forgotten_text(git, theirs, head)

@@ -32,8 +32,8 @@ def take_moved_page_edits(sides: Sides) -> list[MovedPageEdit]:
                 continue
             base, edited = sides.base.document(path), editor.document(path)
             intact = edited and edited.to_bytes() == editor.read(path)
-            if base and edited and intact and (home := _successor(mover, base)):
-                edits.append(MovedPageEdit(home, base, edited))
+            if base and edited and intact and (target := _successor(mover, base)):
+                edits.append(MovedPageEdit(target, base, edited))
                 editor.write(path, sides.base.read(path))
     return edits
 
@@ -54,11 +54,11 @@ def _names(page: Document) -> set[str]:
 
 
 def apply_moved_page_edit(tree: Tree, edit: MovedPageEdit) -> None:
-    home = tree.parsed(edit.new_path)
-    if home is None or home.problems:
+    target = tree.parsed(edit.new_path)
+    if target is None or target.problems:
         tree.write(edit.edited.path, edit.edited.to_bytes())
         return
-    merged = merge_documents(tree, edit.new_path, edit.base, edit.edited, home)
+    merged = merge_documents(tree, edit.new_path, edit.base, edit.edited, target)
     tree.write(edit.new_path, merged)
     if page := tree.parsed(edit.new_path):
         naming.move_deletions(tree, edit.base.path, page)
@@ -68,26 +68,26 @@ def rename_colliding_pages(tree: Tree, sides: Sides) -> None:
     """Move our new page to another file if theirs, on another subject, has the same path."""
     taken = {layout.name_key(path): path for path in sides.theirs.changed if layout.is_page(path)}
     for path in sorted(filter(layout.is_page, sides.ours.changed)):
-        rival = taken.get(layout.name_key(path))
-        if rival is None or sides.base.read(path) is not None:
+        their_path = taken.get(layout.name_key(path))
+        if their_path is None or sides.base.read(path) is not None:
             continue
-        ours, theirs = sides.ours.document(path), sides.theirs.document(rival)
-        if ours and theirs and (rival != path or not _is_same_subject(ours, theirs)):
+        ours, theirs = sides.ours.document(path), sides.theirs.document(their_path)
+        if ours and theirs and (their_path != path or not _is_same_subject(ours, theirs)):
             salt = layout.short_hash(ours.front.text("project") or ours.title)
-            home = posixpath.join(posixpath.dirname(path), f"{ours.name}-{salt}.md")
-            if sides.ours.read(home) is None:
-                _move_page(tree, sides.ours, ours, home)
+            target = posixpath.join(posixpath.dirname(path), f"{ours.name}-{salt}.md")
+            if sides.ours.read(target) is None:
+                _move_page(tree, sides.ours, ours, target)
 
 
-def _move_page(tree: Tree, side: Side, page: Document, home: str) -> None:
+def _move_page(tree: Tree, side: Side, page: Document, target: str) -> None:
     """The tree is still our side's, so its links to this name mean our page."""
     links = relinking.inbound(tree, page)
     data = side.read(page.path)
     side.write(page.path, None)
-    side.write(home, data)
+    side.write(target, data)
     tree.write(page.path, None)
-    tree.write(home, data)
-    for path in relinking.redirect(tree, links, home)[0]:
+    tree.write(target, data)
+    for path in relinking.redirect(tree, links, target)[0]:
         side.write(path, tree.read(path))
 
 

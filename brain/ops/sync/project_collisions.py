@@ -43,7 +43,7 @@ def rename_ours(writer: Writer, base: str | None, commit: str) -> bool:
     _rename(tree, names, theirs)
     lines = tuple(f"{old} here is {new}" for old, new in names.items())
     writer.land(_RENAME_POLICY, Message(_SUBJECT, lines))
-    for origin in copy_registry.made_from(tree.git.root):
+    for origin in copy_registry.copies_of(tree.git.root):
         if origin.project in names:
             copy_registry.register(replace(origin, project=names[origin.project]))
     return True

@@ -19,7 +19,7 @@ from brain.formats.session import Session, Turn
 from brain.formats.source import Message, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.formats.transcript import Transcript
-from brain.ops.importing.reconcile import is_same
+from brain.ops.importing.reconcile import is_same_session
 from brain.ops.importing.tombstone_checks import is_different_session
 from brain.ops.sync.sides import Side, Sides
 from brain.store import checkout
@@ -136,7 +136,9 @@ class _IncomingSessions:
         )
         for candidate in candidates:
             transcript = _parse_transcript(self._side.read(candidate))
-            if transcript and is_same(self.tombstones.scrub_session(transcript.session), _as_source(session)):
+            if transcript and is_same_session(
+                self.tombstones.scrub_session(transcript.session), _as_source(session)
+            ):
                 return candidate
         return path if base else None
 

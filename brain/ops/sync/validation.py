@@ -131,8 +131,7 @@ def _check_incoming(tree: Tree, theirs: str, path: str) -> Iterator[Finding]:
             stored = claims.get(tree, finding.claim or "")
             cited = stored.claim.citations if stored else ()
             valid = [citation for citation in cited if not any(evidence.quote_faults(tree, [citation]))]
-            # Only a false quote closes a claim. Other errors can come from a later edit, such as a new owner
-            # name.
+            # Only a false quote closes a claim. A later edit, such as to the owner's name, can cause others.
             if stored and len(valid) < len(cited) and stored.id not in handwritten_claims():
                 keep_or_close(tree, stored, valid, "What it quotes is not in its turn.")
 

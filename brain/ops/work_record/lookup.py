@@ -81,7 +81,7 @@ class Lookup:
             else None
         )
 
-    def admits(self, hit: Hit) -> bool:
+    def accepts(self, hit: Hit) -> bool:
         """Whether to keep a search hit.
 
         If the names are the main subject, a hit that shares only the question's other words is noise.
@@ -99,10 +99,10 @@ class Lookup:
         mentions = dates_in(hit.text, hit_words, day.start if day else None) if self.periods else ()
         spans = filter(None, (day, *(mention.period for mention in mentions)))
         # A date with no year may also mean next year's, for which something is planned.
-        coming = [
+        next_year = [
             Period(shift(period.start, 1, "year"), shift(period.end, 1, "year")) for period in self.periods
         ]
-        return any(span.overlaps(period) for span in spans for period in (*self.periods, *coming))
+        return any(span.overlaps(period) for span in spans for period in (*self.periods, *next_year))
 
 
 def look_up(catalog: RowSource, question: str, today: date) -> Lookup:

@@ -17,7 +17,7 @@ from brain.text.english import content_roots
 from brain.wiki import work
 
 _MAX_HITS_AHEAD = 3
-_SIDE_DIVISOR = 5
+_SECONDARY_DIVISOR = 5
 """If the names only narrow another question, the record gets the last fifth of the hits."""
 _VERBS = {"changed": "Changed", "read": "Read", "branch": "On branch", "ticket": "Mentioned"}
 
@@ -40,7 +40,7 @@ def merge_work_hits(workspace: Workspace, request: Request, ranked: list[Hit]) -
 def _merge(files: _Files, request: Request, ranked: list[Hit]) -> tuple[list[Hit], list[str]]:
     now = datetime.now(UTC) if request.now is None else moment(request.now)
     lookup = look_up(files, request.query, now.date())
-    ranked = list(filter(lookup.admits, ranked))
+    ranked = list(filter(lookup.accepts, ranked))
     matches = [match for match in lookup.matches if _passes_filters(match, request)]
     named = {match.id for match in matches}
     if lookup.is_main_subject:
@@ -52,7 +52,7 @@ def _merge(files: _Files, request: Request, ranked: list[Hit]) -> tuple[list[Hit
         )
         ahead = list(islice(answering, min(_MAX_HITS_AHEAD, request.limit // _MAX_HITS_AHEAD)))
     else:
-        ahead = ranked[: request.limit - request.limit // _SIDE_DIVISOR]
+        ahead = ranked[: request.limit - request.limit // _SECONDARY_DIVISOR]
     room = request.limit - len(ahead)
     shown = {hit.session for hit in ahead}
     rest = [hit for hit in ranked if hit not in ahead]

@@ -13,7 +13,7 @@ from support import edit, git, imported, session
 from brain import Memory
 from brain.errors import BrainError, NotFoundError, RefusedError, StoreError, UsageError
 from brain.formats import deletions
-from brain.ops.copy_registry import Origin
+from brain.ops.copy_registry import CopyOrigin
 from brain.ops.erasure import purging, sweeping
 from brain.store import capture_queue, failures
 from brain.store.git import Git
@@ -94,7 +94,7 @@ def test_after_a_purge_the_phrase_is_nowhere_and_stays_out(full, tmp_path):
         git(root, "stash")
     full.search("Quillon")
     (root / ".brain/catalog-1.db-wal").write_text("Quillon Vesperine")
-    opening.create(Origin(str(tmp_path / "set"), memory=str(root)), 20_000)
+    opening.create(CopyOrigin(str(tmp_path / "set"), memory=str(root)), 20_000)
     assert traces(tmp_path / "set", MARKER)
 
     result = full.forget(text="quillon vesperine", purge=True)
@@ -218,7 +218,7 @@ def test_nothing_goes_that_was_not_shown_and_agreed(full):
         with pytest.raises(NotFoundError):
             full.forget(**named)
     assert git(full.path, "rev-parse", "HEAD") == head
-    with pytest.raises(BrainError, match="more would go"):
+    with pytest.raises(BrainError, match="more would be removed"):
         full.forget(text="sesame", confirm=meanwhile)
 
 
