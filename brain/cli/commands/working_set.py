@@ -135,7 +135,7 @@ def _file_lines(update: Update) -> Iterator[str]:
         path
         for path in update.files
         if path in added
-        and not (path.endswith("/summary.md") and path.retarget("/summary.md", "/transcript.md") in files)
+        and not (path.endswith("/summary.md") and path.replace("/summary.md", "/transcript.md") in files)
     ]
     yield from shown[:_FILES_SHOWN]
     if len(shown) > _FILES_SHOWN:
