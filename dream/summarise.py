@@ -22,7 +22,7 @@ from dream.brief import speaker_guidance
 from dream.digest import Digest
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import ContextOverflowError, Model
-from sandbox.agent.schemas import bind
+from sandbox.agent.schemas import parse_as
 from sandbox.agent.structured import ask_structured
 from sandbox.agent.trace import Trace
 
@@ -102,7 +102,7 @@ def _summarise_part(task: Task, part: Digest, model: Model, budget: Budget, trac
     key = hashlib.sha256(json.dumps((model.name, system, prompt)).encode()).hexdigest()
     file = task.cache / f"{key[:32]}.json"
     with contextlib.suppress(OSError, ValueError):
-        return Report(**bind(Report, json.loads(file.read_bytes())))
+        return parse_as(Report, json.loads(file.read_bytes()))
     report = ask_structured(Report, model, system, prompt, budget, trace, "summary")
     task.cache.mkdir(parents=True, exist_ok=True)
     write_atomically(file, json.dumps(asdict(report)).encode(), scratch=file.with_suffix(".tmp"), sync=False)

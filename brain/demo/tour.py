@@ -19,7 +19,7 @@ from brain.results import CitationInfo, ClaimInfo, LogEntry, Status
 from dream import own_agent
 from dream.agent.write_args import Writes
 from dream.backlog import BacklogFilter
-from sandbox.agent.schemas import bind
+from sandbox.agent.schemas import parse_as
 
 OWNER = "Nadia"
 PAGE = "knowledge/projects/captionly.md"
@@ -106,7 +106,7 @@ def _replay(memory: Memory, recording: dict[str, Any], progress: Progress, *proj
     scope = BacklogFilter.of(own_agent.ENGINE, redo=True, since=None, projects=projects)
     with Workspace(memory.path).git() as git:
         own_agent.begin(git, len(recording["summaries"]), progress, scope)
-        report, refused = own_agent.write(git, Writes(**bind(Writes, recording)))
+        report, refused = own_agent.write(git, parse_as(Writes, recording))
         if refused:
             raise BrainError(f"The gate refused part of the demo's recorded Dream:\n{report}")
         own_agent.commit(git, progress, partial=False)

@@ -1,4 +1,4 @@
-"""JSON Schemas for tool parameters, and validation of a model's arguments, both by pydantic.
+"""Tool schemas and argument validation. pydantic does both; this module adapts it to language models.
 
 pydantic is imported on first use, because a Dream without a model imports this module but calls no tool.
 """
@@ -7,29 +7,16 @@ import contextlib
 import dataclasses
 import functools
 import inspect
-import json
 import re
 import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from brain.errors import UsageError
 from brain.ops.definition import OneOf
 from sandbox.agent.model import strict_json
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-    from pydantic_core import ErrorDetails
-
-_JSON_TYPES = {
-    "string_type": "string",
-    "int_type": "integer",
-    "float_type": "number",
-    "bool_type": "boolean",
-    "list_type": "array",
-    "dict_type": "object",
-    "model_type": "object",
-}
+_Shape = TypeVar("_Shape")
 
 
 class Arguments:
@@ -48,31 +35,17 @@ class Arguments:
 
         try:
             return dict(self._model.model_validate(values))
-        except ValidationError as error:
-            raise UsageError(_message(error.errors()[0])) from None
+        except ValidationError as errors:
+            error = errors.errors()[0]
+        name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])[1:]
+        if error["type"] == "missing":
+            raise UsageError(f"The argument `{name}` is missing.")
+        problem = str(error.get("ctx", {}).get("error") or f"{error['msg']}.")
+        raise UsageError(f"`{name}`: {problem}" if name else problem)
 
 
-def schema_of(function: Callable[..., object]) -> dict[str, Any]:
-    """The schema of a function's parameters, or of a dataclass's fields."""
-    return arguments_of(function).schema()
-
-
-def bind(function: Callable[..., object], values: Mapping[str, object]) -> dict[str, Any]:
-    """Validated keyword arguments for a function or a dataclass."""
-    return arguments_of(function).validate(values)
-
-
-def arguments_of(function: Callable[..., object]) -> Arguments:
-    # Only classes are cached: a cached function or method would keep its open tree alive.
-    return _class_arguments(function) if isinstance(function, type) else Arguments(_parameters(function))
-
-
-@functools.cache
-def _class_arguments(shape: type) -> Arguments:
-    return Arguments(_parameters(shape))
-
-
-def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+def parameters_of(function: Callable[..., object]) -> list[inspect.Parameter]:
+    """The parameters of a function, or the fields of a dataclass."""
     parameters = dict(inspect.signature(function, eval_str=True).parameters)
     for field in dataclasses.fields(function) if dataclasses.is_dataclass(function) else ():
         if field.default_factory is not dataclasses.MISSING:
@@ -81,75 +54,69 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
     return list(parameters.values())
 
 
-def _model(parameters: Sequence[inspect.Parameter]) -> "type[BaseModel]":
+@functools.cache
+def _fields_of(shape: type) -> Arguments:
+    return Arguments(parameters_of(shape))
+
+
+def schema_of(shape: type) -> dict[str, Any]:
+    return _fields_of(shape).schema()
+
+
+def parse_as(shape: type[_Shape], values: Mapping[str, object]) -> _Shape:
+    """Validate a JSON object, and build the dataclass `shape` from it."""
+    return shape(**_fields_of(shape).validate(values))  # type: ignore[arg-type]
+
+
+def _model(parameters: Sequence[inspect.Parameter]) -> Any:
     from pydantic import ConfigDict, Field, create_model, model_validator
 
     fields: dict[str, Any] = {}
     for parameter in parameters:
-        kind, notes, is_optional = _unwrap(parameter.annotation)
-        kind = next((Literal[tuple(note.choices)] for note in notes if isinstance(note, OneOf)), kind)
-        default = parameter.default
+        notes: list[object] = []
+        kind, default = _field_type(parameter.annotation, notes), parameter.default
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            kind = _field_type(types.GenericAlias(list, parameter.annotation), [])
         if default is parameter.empty:
-            default = None if is_optional else ...
+            default = None if types.NoneType in notes else ...
         description = " ".join(note for note in notes if isinstance(note, str)) or None
-        kind = list[kind] if parameter.kind is parameter.VAR_POSITIONAL else kind  # type: ignore[valid-type]
-        fields[parameter.name] = _validated(kind), Field(default, description=description)
+        fields[parameter.name] = kind, Field(default, description=description)
 
     def drop_nulls(values: object) -> object:
-        """In strict mode, a model sends null for an argument that it wants to leave out."""
+        """With a `strict` schema, a model sends null for an argument that it wants to leave out."""
         if not isinstance(values, dict):
-            return values
+            raise ValueError("It must be a JSON object.")
         if unknown := [name for name in values if name not in fields]:
-            raise _UnknownArgumentError(unknown[0], ", ".join(fields) or "none")
+            known = ", ".join(fields) or "none"
+            raise ValueError(f"There is no argument `{unknown[0]}`. The arguments are: {known}.")
         return {name: value for name, value in values.items() if value is not None}
 
     validators: dict[str, Any] = {"drop_nulls": model_validator(mode="before")(staticmethod(drop_nulls))}
-    return create_model(
-        "Arguments", __config__=ConfigDict(extra="forbid"), __validators__=validators, **fields
-    )
+    config = ConfigDict(extra="forbid", strict=True)
+    return create_model("Arguments", __config__=config, __validators__=validators, **fields)
 
 
-class _UnknownArgumentError(ValueError):
-    """Its arguments are the unknown name and the list of known ones."""
+def _field_type(hint: Any, notes: list[object]) -> Any:
+    """The type for pydantic. Adds the `Annotated` notes to `notes`, and NoneType if the hint is optional."""
+    from pydantic import AfterValidator, BeforeValidator
 
-
-def _unwrap(hint: Any) -> tuple[Any, list[object], bool]:
-    """Split an annotation into its type, its `Annotated` notes, and whether it allows None."""
-    notes: list[object] = []
-    is_optional = False
-    while get_origin(hint) in (Annotated, Union, types.UnionType):
-        if get_origin(hint) is Annotated:
-            hint, *more = get_args(hint)
-            notes += more
-            continue
-        kinds = [kind for kind in get_args(hint) if kind is not type(None)]
-        if len(kinds) > 1 and str not in kinds:
-            raise TypeError(f"A tool's parameter cannot be of several types: {hint}")
-        is_optional |= len(kinds) < len(get_args(hint))
+    origin, parts, lenient = get_origin(hint), get_args(hint), BeforeValidator(_decoded)
+    if origin is Annotated:
+        notes += parts[1:]
+        choices = (Literal[tuple(note.choices)] for note in parts if isinstance(note, OneOf))
+        return next(choices, _field_type(parts[0], notes))
+    if origin in (Union, types.UnionType):
+        notes += [types.NoneType] * (types.NoneType in parts)
         # Python callers may pass a date or a path. JSON has only the string.
-        hint = str if str in kinds else kinds[0]
-    return hint, notes, is_optional
-
-
-def _validated(kind: Any) -> Any:
-    """The type with strict validation, apart from the slips that `_decoded` repairs."""
-    from pydantic import AfterValidator, BeforeValidator, Strict, StrictStr
-
-    origin, lenient = get_origin(kind), BeforeValidator(_decoded)
-    if kind is str:
-        return StrictStr
-    if origin is Literal or origin is Mapping:
-        return kind
-    if kind in (int, float, bool):
-        return Annotated[kind, Strict(), lenient]
+        (kind,) = [str] if str in parts else [part for part in parts if part is not types.NoneType]
+        return _field_type(kind, notes)
     if origin in (list, tuple, Sequence):
-        items = types.GenericAlias(list, _validated(_unwrap(get_args(kind)[0])[0]))
+        items = types.GenericAlias(list, _field_type(parts[0], []))
         return Annotated[items, lenient, AfterValidator(tuple if origin is tuple else list)]
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return Annotated[
-            _model(_parameters(kind)), lenient, AfterValidator(lambda model: kind(**dict(model)))
-        ]
-    raise TypeError(f"A tool's parameter cannot be a {kind}")
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        build = AfterValidator(lambda model: hint(**dict(model)))
+        return Annotated[_fields_of(hint)._model, lenient, build]
+    return Annotated[hint, lenient] if hint in (int, float, bool) else hint
 
 
 def _decoded(value: object) -> object:
@@ -158,26 +125,6 @@ def _decoded(value: object) -> object:
         with contextlib.suppress(ValueError, RecursionError):
             value = strict_json(re.sub(r"\At(?=\d+\Z)", "", value))
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
-
-
-def _message(error: "ErrorDetails") -> str:
-    name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
-    details = error.get("ctx", {})
-    if isinstance(cause := details.get("error"), _UnknownArgumentError):
-        unknown, known = cause.args
-        return f"There is no argument `{name and f'{name}.'}{unknown}`. The arguments are: {known}."
-    if isinstance(cause, Exception):
-        return str(cause)
-    if error["type"] == "missing":
-        return f"The argument `{name}` is missing."
-    if error["type"] == "literal_error":
-        choices = details["expected"].replace("'", "").replace(" or ", ", ")
-        return f"`{name}` must be one of: {choices}."
-    if expected := _JSON_TYPES.get(error["type"]):
-        return (
-            f"`{name}` must be a JSON {expected}, not {json.dumps(error['input'], ensure_ascii=False)[:80]}."
-        )
-    return f"`{name}`: {error['msg']}."
 
 
 def _simplified(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from brain.errors import UsageError
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import Conversation, Model, ModelError, UserMessage, strict_json
-from sandbox.agent.schemas import bind, schema_of
+from sandbox.agent.schemas import parse_as, schema_of
 from sandbox.agent.tools import sendable
 from sandbox.agent.trace import Trace
 
@@ -31,7 +31,7 @@ def ask_structured(
             problem = "It was cut off at the length limit."
             continue
         try:
-            return shape(**bind(shape, _parse_object(reply.text)))
+            return parse_as(shape, _parse_object(reply.text))
         except UsageError as error:
             problem = str(error)
     raise ModelError(f"{model.name} gave no usable answer in {_ATTEMPTS} tries. {problem}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from brain.errors import BrainError, UsageError
 from sandbox.agent.budget import BudgetError
 from sandbox.agent.model import ProviderError, Tool, ToolCall, ToolResult
-from sandbox.agent.schemas import arguments_of
+from sandbox.agent.schemas import Arguments, parameters_of
 
 MAX_RESULT_CHARS = 32_000
 
@@ -18,7 +18,7 @@ def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
         raise TypeError(
             f"The tool {function.__name__} needs a docstring: the model gets it as the description."
         )
-    arguments = arguments_of(function)
+    arguments = Arguments(parameters_of(function))
     return Tool(
         name or function.__name__,
         description,

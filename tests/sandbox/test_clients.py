@@ -35,7 +35,7 @@ from sandbox.agent.model import (
     ToolResult,
     UserMessage,
 )
-from sandbox.agent.schemas import bind, schema_of, strict
+from sandbox.agent.schemas import parse_as, schema_of, strict
 from sandbox.agent.tools import tool
 from sandbox.clients import connect, openai_api, retrying_client
 from sandbox.prices import price_of
@@ -197,7 +197,7 @@ def test_a_structured_call_uses_the_apis_own_format(provider):
         model = client(server, provider)
         reply = complete(model, STRUCTURED)
         complete(model)
-    assert Summary(**bind(Summary, json.loads(reply.text))) == Summary("Tea {at} 5", (Observation("a"),))
+    assert parse_as(Summary, json.loads(reply.text)) == Summary("Tea {at} 5", (Observation("a"),))
     structured, ordinary = server.requests
     assert structured.schema == (STRUCTURED.schema if provider == "anthropic" else strict(STRUCTURED.schema))
     assert "What it is." in structured.system

@@ -170,7 +170,7 @@ def test_a_refusal_is_not_retried(start):
         (bad_arguments("look"), "not a valid JSON object"),
         (call("look", word="\ud83d"), "not a valid JSON object"),
         (call("look"), "`word` is missing"),
-        (call("look", word=3), "`word` must be a JSON string"),
+        (call("look", word=3), "`word`: Input should be a valid string"),
         (call("peek"), "no tool 'peek'. The tools are: look"),
         (call("look", word="missing"), "There is no missing."),
     ],

@@ -45,12 +45,12 @@ def test_arguments_become_typed_values_and_text_stays_text():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"evidence": [{"turn": True}]}, "`evidence[0].turn` must be a JSON integer"),
-        ({"evidence": [{"turn": 1.5}]}, "must be a JSON integer"),
+        ({"evidence": [{"turn": True}]}, "`evidence[0].turn`: Input should be a valid integer"),
+        ({"evidence": [{"turn": 1.5}]}, "should be a valid integer"),
         ({"evidence": [{}]}, "`evidence[0].turn` is missing"),
-        ({"evidence": '[{"turn": 1, "tags": ["\\ud83d"]}]'}, "must be a JSON array"),
-        ({"evidence": {"turn": 1}}, "must be a JSON array"),
-        ({"kind": "wish"}, "one of: plan, lesson"),
+        ({"evidence": '[{"turn": 1, "tags": ["\\ud83d"]}]'}, "should be a valid list"),
+        ({"evidence": {"turn": 1}}, "should be a valid list"),
+        ({"kind": "wish"}, "'plan' or 'lesson'"),
         ({"txet": "a"}, "no argument `txet`"),
     ],
 )

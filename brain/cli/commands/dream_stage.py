@@ -285,12 +285,12 @@ def _add_write_command(name: str, field: str, purpose: str, example: str) -> Non
         from brain.text.decoding import decode
         from dream import own_agent
         from dream.agent.write_args import Writes
-        from sandbox.agent.schemas import bind
+        from sandbox.agent.schemas import parse_as
 
         with open_for_stage(ctx) as (git, _, _):
             if not (items := list(_parse_items(decode(_read_input(file))))):
                 raise UsageError(f"Give one JSON object per line, in a file or on standard input: {example}")
-            report, refused = own_agent.write(git, Writes(**bind(Writes, {field: items})))
+            report, refused = own_agent.write(git, parse_as(Writes, {field: items}))
         lines = report.split("\n")[1:]
         show({"ok": not refused, "refused": refused, "results": lines}, as_json, lines)
         raise typer.Exit(1 if refused else 0)
