@@ -79,7 +79,7 @@ if TYPE_CHECKING:
     import brain.viewer.static_site
     import dream.operations
     import sandbox.asking
-    import sandbox.exploring.operations
+    import sandbox.exploring.read_tools
     import sandbox.recalling
     import sandbox.workset.local
     from brain.progress import Progress
@@ -208,8 +208,8 @@ class Operations:
 
 # Operations that return text for a model, and have no method.
 register(lambda: brain.ops.context.operation.index, "mcp")
-register(lambda: sandbox.exploring.operations.grep, "mcp")
-register(lambda: sandbox.exploring.operations.read, "mcp")
+register(lambda: sandbox.exploring.read_tools.grep, "mcp")
+register(lambda: sandbox.exploring.read_tools.read, "mcp")
 register(lambda: brain.ops.why.explain_target, "mcp")
 register(lambda: brain.ops.changes.recent_changes, "mcp")
 register(lambda: brain.ops.rule_files.describe_rules, "mcp")

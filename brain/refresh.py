@@ -11,7 +11,7 @@ from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from brain.store.paths import STALE_COPIES, git_folder, stale_copies_marker
 from brain.viewer.static_site import export
-from sandbox.workset import opening
+from sandbox.workset import client
 
 
 def refresh_copies(root: Path, progress: Progress) -> None:
@@ -37,7 +37,7 @@ def refresh_copies(root: Path, progress: Progress) -> None:
 
 def _refresh(root: Path, origin: CopyOrigin, progress: Progress) -> None:
     if not origin.is_export:
-        opening.refresh(origin)
+        client.refresh(origin)
         return
     workspace = Workspace(root, progress, lambda warning: None)
     with workspace.with_audience(None if origin.unscoped else origin.audience).tree() as tree:

@@ -31,6 +31,7 @@ class PendingSession:
 
     @property
     def first(self) -> int:
+        """The first turn that this run covers."""
         return 1 if self.again else self.through + 1
 
     def digest(self, tree: Tree) -> Digest:
@@ -90,7 +91,8 @@ class BacklogFilter:
         session = tree.session(info.path)
         return session is not None and any(turn.time and turn.time >= since for turn in session.turns)
 
-    def waiting(self, tree: Tree, info: SessionInfo) -> PendingSession:
+    def pending(self, tree: Tree, info: SessionInfo) -> PendingSession:
+        """The session, with the range of its turns that this run is to cover."""
         again = self.redo and sessions.is_dreamt_offline(tree, info.path)
         return PendingSession(info.id, info.path, info.turns, last_covered_turn(tree, info.path), again)
 
@@ -103,11 +105,11 @@ class BacklogFilter:
         """
         batch: list[PendingSession] = []
         for info in (info for info in reversed(backlog) if info.project == backlog[-1].project):
-            waiting = self.waiting(tree, info)
-            first, *rest = waiting.digest(tree).parts(characters)
+            pending = self.pending(tree, info)
+            first, *rest = pending.digest(tree).parts(characters)
             if batch and (rest or len(first.text) > characters or len(batch) == max_sessions):
                 break
-            batch.append(replace(waiting, turns=rest[0].entries[0][0] - 1) if rest else waiting)
+            batch.append(replace(pending, turns=rest[0].entries[0][0] - 1) if rest else pending)
             if rest:
                 break
             characters -= len(first.text)

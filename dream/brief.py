@@ -7,6 +7,7 @@ from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.scope import Audience, Origin, project_or_none
 from brain.logic.syntax import Signature
+from brain.ops.log_and_diff import operation_of
 from brain.ops.paging import quoted
 from brain.ops.query import relations_in
 from brain.store import history
@@ -35,13 +36,13 @@ _COMMITS_SEARCHED = 500
 _EXAMINED_FILE = "oriented"
 
 
-def write_examined(git: Git, commit: str) -> None:
+def write_examined(git: Git, record: str) -> None:
     """Record which commits Dream has examined.
 
     A run that changes nothing leaves no commit, and without this record the next run would pay for the same
     work.
     """
-    (local_folder(git.root) / _EXAMINED_FILE).write_text(commit, encoding="ascii")
+    (local_folder(git.root) / _EXAMINED_FILE).write_text(record, encoding="ascii")
 
 
 def read_examined(git: Git) -> str:
@@ -78,7 +79,7 @@ def upkeep_tasks(tree: Tree) -> list[str]:
         by_an_agent &= key is None or commit.trailers.get(PROJECT_TRAILER, key) == key
         if by_an_agent or commit.id in seen or f"{commit.id}:{key}" in seen or not commit.parents:
             break
-        if commit.trailers.get(history.OPERATION, "edit") == "edit":
+        if operation_of(commit) == "edit":
             edited |= {delta.path for delta in history.changes_of(tree.git, commit) if delta.new}
     lines = [
         f"The owner edited {path} by hand. Bring other claims into line with it."
@@ -122,8 +123,8 @@ def speaker_guidance(tree: Tree) -> str:
 
 def brief_for(tree: Tree, batch: Sequence[PendingSession], *, list_sessions: bool = True) -> str:
     """The brief, which an agent is given together with the skill."""
-    infos = [info for waiting in batch if (info := sessions.by_path(tree, waiting.path))]
-    listed = [_session_line(tree, waiting) for waiting in batch] or ["None."]
+    infos = [info for pending in batch if (info := sessions.by_path(tree, pending.path))]
+    listed = [_session_line(tree, pending) for pending in batch] or ["None."]
     parts = {
         "Projects": [
             _project_line(tree, name, infos) for name in dict.fromkeys(i.project for i in infos) if name
@@ -148,14 +149,14 @@ def brief_for(tree: Tree, batch: Sequence[PendingSession], *, list_sessions: boo
         for title, lines in parts.items()
         if lines
     ]
-    owner_instructions = instructions(tree)
+    owner_instructions = standing_instructions(tree)
     sections += (
         [f"## The owner's standing instructions\n\n{owner_instructions}"] if owner_instructions else []
     )
     return "\n\n".join(("# Brief", head, *sections))
 
 
-def instructions(tree: Tree) -> str:
+def standing_instructions(tree: Tree) -> str:
     """The lines of instructions.md that the owner wrote, without those from the template."""
     lines = (tree.read(layout.INSTRUCTIONS) or b"").decode(errors="replace").splitlines()
     hand_written = history.hand_written_lines(tree.git, tree.commit, layout.INSTRUCTIONS) if lines else set()
@@ -185,13 +186,13 @@ def _project_line(tree: Tree, project: str, batch: Sequence[SessionInfo]) -> str
     )
 
 
-def _session_line(tree: Tree, waiting: PendingSession) -> str:
-    info = sessions.by_path(tree, waiting.path)
+def _session_line(tree: Tree, pending: PendingSession) -> str:
+    info = sessions.by_path(tree, pending.path)
     about = [info.date or "undated", info.kind, info.project and quoted(info.project)] if info else []
-    about += ["dreamt offline" * waiting.again]
-    turns = f"turns {waiting.first} to {waiting.turns}"
+    about += ["dreamt offline" * pending.again]
+    turns = f"turns {pending.first} to {pending.turns}"
     return (
-        f"`{sessions.short_id(tree, waiting.id)}`, {turns} ({', '.join(filter(None, about))}): {waiting.path}"
+        f"`{sessions.short_id(tree, pending.id)}`, {turns} ({', '.join(filter(None, about))}): {pending.path}"
     )
 
 

@@ -17,7 +17,7 @@ from dream.engines.model import MAX_SESSIONS, outline_size
 from sandbox import providers
 from sandbox.agent.budget import Usage
 from sandbox.clients import PROVIDERS
-from sandbox.prices import price_of
+from sandbox.providers import price_of
 
 _BYTES_PER_TOKEN = 3.4
 _SUMMARISER_PROMPT, _AUTHOR_PROMPT, _REVIEWER_PROMPT = 1500, 7000, 700
@@ -46,13 +46,13 @@ def estimate(
     redo: bool = True,
     progress: Progress = silent,
 ) -> Estimate:
-    scope, sizes = BacklogFilter.of("model", redo, since, projects), defaultdict(list)
+    selection, sizes = BacklogFilter.of("model", redo, since, projects), defaultdict(list)
     with Tree.at_head(git, progress) as tree:
-        scope.require_projects(tree)
-        backlog = scope.sessions(tree, "model")
+        selection.require_projects(tree)
+        backlog = selection.sessions(tree, "model")
         for info in track(backlog, "Estimating", progress):
             sizes[info.project].append(
-                len(scope.waiting(tree, info).digest(tree).text.encode(errors="replace"))
+                len(selection.pending(tree, info).digest(tree).text.encode(errors="replace"))
             )
         wiki = claims.count_current(tree, summaries=False) * _TOKENS_PER_CLAIM
     summaries, rest = Usage(), Usage()

@@ -122,7 +122,7 @@ def apply(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: 
                 findings += problems
                 continue
             if stage.engine != OFFLINE:
-                edits.files[path] = data = record.without_false_marks(tree.base, path, data)
+                edits.files[path] = data = record.without_forged_marks(tree.base, path, data)
             path = path if current is not None else _renamed_to(tree, old) or path
             current = tree.read(path)
         if layout.is_rules(path):
@@ -140,7 +140,7 @@ def apply(tree: Tree, stage: Stage, edits: Edits, progress: Progress, *, final: 
         tree.write(path, merged)
     failed_files = {finding.file for finding in findings}
     warnings += [warning for warning in _stamp_summaries(tree, stage) if warning.file not in failed_files]
-    quotes.take_quotes_off_pages(tree, [session.path for session in stage.sessions if session.again])
+    quotes.remove_quotes_from_pages(tree, [session.path for session in stage.sessions if session.again])
     cited = _store_cited_replies(tree, fetched, edits)
     by_model = stage.engine != OFFLINE
     if by_model and final:

@@ -92,9 +92,9 @@ def dream_begin(
     from dream import own_agent, prompts
     from dream.backlog import BacklogFilter
 
-    scope = BacklogFilter.of(own_agent.ENGINE, redo, since, [project] if project else [])
+    selection = BacklogFilter.of(own_agent.ENGINE, redo, since, [project] if project else [])
     with _repository(workspace) as git:
-        begun = own_agent.begin_briefed(git, limit, silent, scope, workspace.audience)
+        begun = own_agent.begin_briefed(git, limit, silent, selection, workspace.audience)
     for warning in begun.warnings:
         workspace.warn(str(warning))
     state = (

@@ -20,14 +20,14 @@ from brain.wiki.scoped import scoped_to
 from brain.wiki.tree import Tree
 from brain.write.writer import open_writer, read_policy
 from dream import connectors, landing
-from dream.agent.outline import skim
+from dream.agent.reading import skim
 from dream.agent.stage_editor import StageEditor
 from dream.agent.write_args import Writes
 from dream.agent.write_tools import WriteTools
 from dream.backlog import BacklogFilter
 from dream.brief import brief_for, mark_examined
 from dream.offline.legacy_guesses import close_guesses
-from dream.privacy import as_count, hide_private_errors
+from dream.privacy import findings_as_count, hide_private_errors
 from dream.stage import Stage, engine_lock
 
 ENGINE = "agent"
@@ -43,14 +43,14 @@ class BriefedStage:
 
 
 def begin_briefed(
-    git: Git, limit: int, progress: Progress, scope: BacklogFilter, caller: Audience | None = None
+    git: Git, limit: int, progress: Progress, selection: BacklogFilter, caller: Audience | None = None
 ) -> BriefedStage:
     """Import new sessions, open a stage, and build its brief."""
     # Skip the import if a stage is open: its sessions must not change while the agent works on them.
     with hide_private_errors(git, caller, ()) as is_hiding:
         warnings = [] if current_stage(git) else incremental.import_pending(git, progress)[1]
-    warnings = as_count(warnings) if is_hiding else warnings
-    stage, resumed = begin(git, limit, progress, scope, caller)
+    warnings = findings_as_count(warnings) if is_hiding else warnings
+    stage, resumed = begin(git, limit, progress, selection, caller)
     with Tree.at_head(git, progress) as tree:
         return BriefedStage(
             stage, resumed, brief_for(scoped_to(tree, stage.audience), stage.sessions), warnings
@@ -61,7 +61,7 @@ def begin(
     git: Git,
     limit: int,
     progress: Progress,
-    scope: BacklogFilter | None = None,
+    selection: BacklogFilter | None = None,
     caller: Audience | None = None,
 ) -> tuple[Stage, bool]:
     """Open a stage on one project's newest waiting sessions. Also returns whether it resumed an open one.
@@ -76,14 +76,14 @@ def begin(
     with open_writer(git, progress) as writer:
         if stage := current_stage(git):
             return stage, True
-        tree, scope = (
+        tree, selection = (
             scoped_to(writer.tree, caller and caller._replace(all_projects=True)),
-            scope or BacklogFilter(),
+            selection or BacklogFilter(),
         )
-        scope.require_projects(tree)
-        backlog = scope.sessions(tree)[::-1]
+        selection.require_projects(tree)
+        backlog = selection.sessions(tree)[::-1]
         own = [info for info in backlog if info.project == backlog[0].project]
-        batch = [scope.waiting(tree, info) for info in own[:limit][::-1]]
+        batch = [selection.pending(tree, info) for info in own[:limit][::-1]]
         return Stage.begin(scoped_to(tree, caller), ENGINE, batch, with_files=True), False
 
 

@@ -36,7 +36,7 @@ def hide_private_errors(git: Git, audience: Audience | None, projects: Sequence[
         raise BrainError(f"Dream failed. {NOT_SHOWN}") from None
 
 
-def as_count(findings: Sequence[Finding]) -> list[Finding]:
+def findings_as_count(findings: Sequence[Finding]) -> list[Finding]:
     """Replace findings, which could name any project, with one finding that counts them."""
     message = f"{counted(len(findings), 'finding')} not shown to an agent, as a project is private."
     remedy = "The owner can run `brain doctor`."
@@ -49,7 +49,7 @@ def counts_only(result: DreamResult) -> DreamResult:
         result,
         pages=tuple("(not shown)" for _ in result.pages),
         left_out=(),
-        warnings=tuple(as_count((*result.left_out, *result.warnings))),
+        warnings=tuple(findings_as_count((*result.left_out, *result.warnings))),
         set_aside=tuple(replace(entry, session="a session", reason=NOT_SHOWN) for entry in result.set_aside),
         stopped=result.stopped if result.cap or not result.stopped else NOT_SHOWN,
     )

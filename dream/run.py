@@ -46,7 +46,7 @@ class _RunOptions:
     git: Git
     engine: str
     model: str | None
-    scope: BacklogFilter
+    selection: BacklogFilter
     settings: Settings
     dry_run: bool = False
     progress: Progress = silent
@@ -72,12 +72,12 @@ def dream(
     check_engine(engine, redo=redo)
     if dry_run and audience:
         access.require_whole(audience, read_policy(git), "dream --dry-run")
-    scope, settings = BacklogFilter.of(engine, redo, since, projects), Settings.load()
+    selection, settings = BacklogFilter.of(engine, redo, since, projects), Settings.load()
     run = _RunOptions(
         git=git,
         engine=engine,
         model=model,
-        scope=scope,
+        selection=selection,
         settings=settings,
         dry_run=dry_run,
         progress=progress,
@@ -95,9 +95,9 @@ def _import_and_dream(run: _RunOptions, retry: bool, embed: bool) -> DreamResult
         last_dream.record_start(git.root, engine=engine)
         try:
             imported, warnings = incremental.import_pending(git, progress)
-            retired = _prepare(git, retry, progress)
+            closed_guesses = _commit_edits_and_close_guesses(git, retry, progress)
             connectors.refresh(git, run.settings, progress)
-            result = _run_loop(run, retired)
+            result = _run_loop(run, closed_guesses)
         except Exception as error:
             last_dream.record_end(git.root, engine=engine, error=str(error) or type(error).__name__)
             raise
@@ -109,7 +109,7 @@ def _import_and_dream(run: _RunOptions, retry: bool, embed: bool) -> DreamResult
     return replace(result, imported=imported, warnings=(*warnings, *result.warnings, *embedding_warnings))
 
 
-def dream_as_guest(
+def dream_for_fleet(
     git: Git,
     *,
     engine: str,
@@ -120,13 +120,15 @@ def dream_as_guest(
     budget: Budget,
 ) -> DreamResult:
     """Dream someone else's memory: nothing is imported, and connectors come only from `settings`."""
-    scope = BacklogFilter.of(engine, redo, None, ())
+    selection = BacklogFilter.of(engine, redo, None, ())
     with engine_lock(git):
-        run = _RunOptions(git=git, engine=engine, model=model, scope=scope, settings=settings, budget=budget)
-        return _run_loop(run, _prepare(git, retry, silent))
+        run = _RunOptions(
+            git=git, engine=engine, model=model, selection=selection, settings=settings, budget=budget
+        )
+        return _run_loop(run, _commit_edits_and_close_guesses(git, retry, silent))
 
 
-def _prepare(git: Git, retry: bool, progress: Progress) -> DreamResult:
+def _commit_edits_and_close_guesses(git: Git, retry: bool, progress: Progress) -> DreamResult:
     """Commit hand edits, which Dream must see, by opening a write; then close legacy guesses."""
     with open_writer(git, progress) as writer:
         if retry:
@@ -137,11 +139,11 @@ def _prepare(git: Git, retry: bool, progress: Progress) -> DreamResult:
 def _run_loop(run: _RunOptions, earlier: DreamResult) -> DreamResult:
     trace, budget = new_trace(run.git.root), run.budget or budget_for(run.git.root, run.settings)
     with Tree.at_head(run.git, run.progress) as tree:
-        run.scope.require_projects(tree)
+        run.selection.require_projects(tree)
         engine = _make_engine(run, tree, budget, trace)
         budget.before_request = partial(_stop_if_forgotten, run.git, read_tombstones(run.git.root))
-    loop = Loop(run.git, engine, run.scope, trace, run.progress, run.dry_run)
-    result = _total(earlier, loop.run(), trace, stops=() if run.engine == OFFLINE else (BrainError,))
+    loop = Loop(run.git, engine, run.selection, trace, run.progress, run.dry_run)
+    result = _sum_batches(earlier, loop.run(), trace, stops=() if run.engine == OFFLINE else (BrainError,))
     with Tree.at_head(run.git, run.progress) as tree:
         return replace(
             result,
@@ -169,7 +171,7 @@ def _make_engine(run: _RunOptions, tree: Tree, budget: Budget, trace: Trace) -> 
     return engine
 
 
-def _total(
+def _sum_batches(
     total: DreamResult, batches: Iterator[DreamResult], trace: Trace, stops: tuple[type[BrainError], ...]
 ) -> DreamResult:
     """Add up the batches.
@@ -207,7 +209,7 @@ class Loop:
 
     git: Git
     engine: Engine
-    scope: BacklogFilter
+    selection: BacklogFilter
     trace: Trace
     progress: Progress
     dry_run: bool = False
@@ -224,8 +226,8 @@ class Loop:
         if stage := self._resumable_stage():
             yield from self._dream_batch(stage.sessions, stage)
         with Tree.at_head(self.git, self.progress) as tree:
-            backlog = self.scope.sessions(tree, self.engine.name)
-            upkeep = [] if backlog or stage else self.engine.upkeep(tree)
+            backlog = self.selection.sessions(tree, self.engine.name)
+            upkeep = [] if backlog or stage else self.engine.audiences_with_upkeep(tree)
         for audience in upkeep[: 1 if self.dry_run else None]:
             with Tree.at_head(self.git, self.progress) as tree:
                 stage = self.engine.begin(scoped_to(tree, audience), [])
@@ -236,16 +238,16 @@ class Loop:
                 break
             self.progress("Sessions", total - len(backlog), total)
             with Tree.at_head(self.git, self.progress) as tree:
-                batch = self.engine.batch(tree, self.scope, backlog)
+                batch = self.engine.batch(tree, self.selection, backlog)
             failures = self.engine.summarise(self.git, batch, self.progress)
             self._engine_works |= 0 < len(failures) < len(batch)
-            for waiting in batch:
-                if waiting.id in failures:
-                    yield self._handle_failure(waiting, failures[waiting.id])
-            if rest := [waiting for waiting in batch if waiting.id not in failures]:
+            for pending in batch:
+                if pending.id in failures:
+                    yield self._handle_failure(pending, failures[pending.id])
+            if rest := [pending for pending in batch if pending.id not in failures]:
                 yield from self._dream_batch(rest)
             # A session that the batch covered only in part stays in the backlog.
-            whole = {(waiting.id, waiting.turns) for waiting in batch}
+            whole = {(pending.id, pending.turns) for pending in batch}
             self._finished_ids |= {info.id for info in backlog if (info.id, info.turns) in whole}
         if self._unconfirmed_failures and not self._engine_works:
             raise BrainError(self._unconfirmed_failures[-1].reason)
@@ -322,20 +324,20 @@ class Loop:
         with Tree.at_head(self.git, self.progress) as tree:
             undone = [session for session in stage.sessions if not session.is_done(tree)]
             summaries = [tree.parsed(layout.summary_of(session.path)) for session in undone]
-        for waiting in stage.sessions:
-            if waiting not in undone:
-                drop_cached(self.git.root, waiting)
-        for waiting, summary in zip(undone, summaries, strict=True):
-            self._finished_ids.add(waiting.id)
+        for pending in stage.sessions:
+            if pending not in undone:
+                drop_cached(self.git.root, pending)
+        for pending, summary in zip(undone, summaries, strict=True):
+            self._finished_ids.add(pending.id)
             # The owner must fix a summary that does not parse. Retrying it offline costs nothing.
             if not (stage.engine == OFFLINE and summary and summary.problems):
-                yield self._handle_failure(waiting, ModelError("It got no summary that passed the gate."))
+                yield self._handle_failure(pending, ModelError("It got no summary that passed the gate."))
 
-    def _handle_failure(self, waiting: PendingSession, error: Exception) -> DreamResult:
-        self._finished_ids.add(waiting.id)
+    def _handle_failure(self, pending: PendingSession, error: Exception) -> DreamResult:
+        self._finished_ids.add(pending.id)
         known = isinstance(error, BrainError)
         reason = str(error) if known else f"Brain failed on it ({type(error).__name__}: {error})."
-        entry = SetAside(session=waiting.id, reason=reason, engine=self.engine.name)
+        entry = SetAside(session=pending.id, reason=reason, engine=self.engine.name)
         if (
             self._engine_works
             or self.engine.name == OFFLINE

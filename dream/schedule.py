@@ -66,7 +66,7 @@ class Job:
     environment: Mapping[str, str]
 
 
-def log_of(memory: Path) -> Path:
+def log_path(memory: Path) -> Path:
     return memory / layout.LOCAL / _LOG
 
 
@@ -96,11 +96,11 @@ def default_kind() -> str:
     return "systemd" if Path("/run/systemd/system").is_dir() and shutil.which("systemctl") else "cron"
 
 
-def name_of(memory: Path) -> str:
+def entry_name(memory: Path) -> str:
     return f"brain-dream-{layout.short_hash(str(absolute(memory)), 10)}"
 
 
-def entry(job: Job, kind: str) -> dict[str, str]:
+def entry_texts(job: Job, kind: str) -> dict[str, str]:
     """The texts to install, keyed by destination: a file's path, or `crontab`."""
     if kind == "cron":
         return {"crontab": _cron_line(job)}
@@ -112,9 +112,9 @@ def entry(job: Job, kind: str) -> dict[str, str]:
 
 def _files(memory: Path, kind: str) -> list[Path]:
     if kind == "launchd":
-        return [Path.home() / "Library" / "LaunchAgents" / f"{name_of(memory)}.plist"]
+        return [Path.home() / "Library" / "LaunchAgents" / f"{entry_name(memory)}.plist"]
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd" / "user"
-    return [folder / f"{name_of(memory)}.{suffix}" for suffix in ("service", "timer")]
+    return [folder / f"{entry_name(memory)}.{suffix}" for suffix in ("service", "timer")]
 
 
 def _cron_quote(text: str) -> str:
@@ -129,7 +129,7 @@ def _cron_line(job: Job) -> str:
             f"{key}={_cron_quote(value)}" for key, value in {**job.environment, "PATH": path}.items()
         )
         words = " ".join((*variables, *map(_cron_quote, job.command)))
-        line = f"{job.minute} {job.hour} * * * {words} # {name_of(job.memory)}\n"
+        line = f"{job.minute} {job.hour} * * * {words} # {entry_name(job.memory)}\n"
         if len(line.encode()) <= _MAX_CRON_LINE:
             return line
     raise UsageError("These paths and variables make a line too long for cron. Use another --kind.")
@@ -152,7 +152,7 @@ def _units(job: Job) -> tuple[str, str]:
 
 def _property_list(job: Job) -> str:
     fields = {
-        "Label": name_of(job.memory),
+        "Label": entry_name(job.memory),
         "ProgramArguments": list(job.command),
         "EnvironmentVariables": dict(job.environment),
         "StartCalendarInterval": {"Hour": job.hour, "Minute": job.minute},
@@ -163,7 +163,7 @@ def _property_list(job: Job) -> str:
 
 def install(job: Job, kind: str) -> list[str]:
     """Install the memory's only entry. Returns the other schedulers from which an entry was removed."""
-    texts = entry(job, kind)
+    texts = entry_texts(job, kind)
     if kind == "cron":
         _set_cron_line(job.memory, _crontab_lines(_run_unchecked("crontab", "-l")), texts["crontab"])
     else:
@@ -192,7 +192,7 @@ def _activate(memory: Path, kind: str) -> None:
     """Load the installed files into the scheduler. POSIX only."""
     if kind == "systemd":
         _run("systemctl", "--user", "daemon-reload")
-        _run("systemctl", "--user", "enable", "--now", f"{name_of(memory)}.timer")
+        _run("systemctl", "--user", "enable", "--now", f"{entry_name(memory)}.timer")
     else:
         _unload(memory)
         _run("launchctl", "bootstrap", f"gui/{os.getuid()}", str(_files(memory, kind)[0]))
@@ -201,7 +201,7 @@ def _activate(memory: Path, kind: str) -> None:
 def _unload(memory: Path) -> None:
     """Unload the launchd entry, if it is loaded."""
     if sys.platform != "win32":
-        _run_unchecked("launchctl", "bootout", f"gui/{os.getuid()}/{name_of(memory)}")
+        _run_unchecked("launchctl", "bootout", f"gui/{os.getuid()}/{entry_name(memory)}")
 
 
 def remove(memory: Path, kind: str) -> bool:
@@ -212,7 +212,7 @@ def remove(memory: Path, kind: str) -> bool:
     if not files:
         return False
     if kind == "systemd":
-        _run("systemctl", "--user", "disable", "--now", f"{name_of(memory)}.timer")
+        _run("systemctl", "--user", "disable", "--now", f"{entry_name(memory)}.timer")
     else:
         _unload(memory)
     for file in files:
@@ -233,7 +233,7 @@ def installed(memory: Path) -> Iterator[tuple[str, list[str]]]:
     if shutil.which("crontab"):
         # Ignore a failure: the user has no crontab, or is not allowed one.
         for line in _run_unchecked("crontab", "-l").stdout.decode(errors="replace").splitlines():
-            if line.rstrip().endswith(f" # {name_of(memory)}") and not line.startswith("#"):
+            if line.rstrip().endswith(f" # {entry_name(memory)}") and not line.startswith("#"):
                 yield "cron", shlex.split(line.replace("\\%", "%"))
 
 
@@ -255,7 +255,7 @@ def _crontab_lines(listed: "subprocess.CompletedProcess[bytes]") -> list[bytes]:
 
 def _set_cron_line(memory: Path, table: list[bytes], line: str) -> bool:
     """Replace the memory's line in the crontab. Returns whether the table changed."""
-    mark = f" # {name_of(memory)}".encode()
+    mark = f" # {entry_name(memory)}".encode()
     ours = [index for index, row in enumerate(table) if row.rstrip().endswith(mark)]
     lines = [row for index, row in enumerate(table) if index not in ours]
     if line:

@@ -72,6 +72,7 @@ class Stage:
     """Whether the author sees only what an agent in `project` would see."""
     project: str | None = None
     with_files: bool = False
+    """Whether the wiki was copied into the stage, for an author that edits files instead of calling tools."""
 
     @property
     def audience(self) -> Audience | None:
@@ -79,6 +80,7 @@ class Stage:
 
     @property
     def run(self) -> str:
+        """The run's id."""
         return self.home.name
 
     @property

@@ -21,9 +21,9 @@ from dream.backlog import PendingSession
 from dream.brief import speaker_guidance
 from dream.digest import Digest
 from sandbox.agent.budget import Budget
+from sandbox.agent.loop import ask_structured
 from sandbox.agent.model import ContextOverflowError, Model
 from sandbox.agent.schemas import parse_as
-from sandbox.agent.structured import ask_structured
 from sandbox.agent.trace import Trace
 
 PART_CHARACTERS = 80_000
@@ -69,14 +69,14 @@ def system_prompt() -> str:
     return prompts.prompt("summarise", keep=prompts.skill_section("What to keep"))
 
 
-def task_for(tree: Tree, waiting: PendingSession, instructions: str) -> Task:
+def task_for(tree: Tree, pending: PendingSession, instructions: str) -> Task:
     preface = [DREAM_MARK, speaker_guidance(tree)]
     if instructions:
         preface.append(f"The owner's standing instructions to you:\n{instructions}")
-    if waiting.first > 1 and (summary := tree.parsed(layout.summary_of(waiting.path))):
+    if pending.first > 1 and (summary := tree.parsed(layout.summary_of(pending.path))):
         earlier = " ".join(markup.plain(claim.text) for claim in summary.claims()[-4:] if not claim.closed)
         preface.append(f"The session's earlier turns were summarised as: {summary.title}. {earlier}")
-    return Task("\n".join(preface), waiting.digest(tree), _cache_folder(tree.git.root, waiting))
+    return Task("\n".join(preface), pending.digest(tree), _cache_folder(tree.git.root, pending))
 
 
 def summarise(task: Task, model: Model, budget: Budget, trace: Trace, size: int = PART_CHARACTERS) -> Report:
@@ -109,9 +109,9 @@ def _summarise_part(task: Task, part: Digest, model: Model, budget: Budget, trac
     return report
 
 
-def _cache_folder(root: Path, waiting: PendingSession) -> Path:
-    return local_folder(root) / "summaries" / layout.short_hash(waiting.id, 16)
+def _cache_folder(root: Path, pending: PendingSession) -> Path:
+    return local_folder(root) / "summaries" / layout.short_hash(pending.id, 16)
 
 
-def drop_cached(root: Path, waiting: PendingSession) -> None:
-    shutil.rmtree(_cache_folder(root, waiting), ignore_errors=True)
+def drop_cached(root: Path, pending: PendingSession) -> None:
+    shutil.rmtree(_cache_folder(root, pending), ignore_errors=True)

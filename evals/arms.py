@@ -1,4 +1,4 @@
-"""Copy a memory for one arm of an ablation, with part of it withheld.
+"""Copy a memory with part of it withheld, for one arm (one condition) of a study.
 
 Every arm, including the complete one, is a new repository with one commit. Withheld text is therefore in no
 file, index, cache or earlier commit, and no arm has history that another lacks.

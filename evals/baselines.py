@@ -10,9 +10,9 @@ from typing import Any, Protocol
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 from brain.errors import BrainError
-from evals.cases import Place
+from evals.cases import TurnAddress
 
-Passage = tuple[Place, str]
+Passage = tuple[TurnAddress, str]
 
 _K1, _B = 1.2, 0.75
 # Lucene's English stop words, with the pronouns, auxiliaries and question words.
@@ -24,7 +24,7 @@ _STOP_WORDS = """
 
 
 class Ranker(Protocol):
-    def search(self, query: str, limit: int) -> list[Place]: ...
+    def search(self, query: str, limit: int) -> list[TurnAddress]: ...
 
 
 def passages(sessions: Iterable[Mapping[str, Any]], *, per_session: bool) -> Iterator[Passage]:
@@ -50,8 +50,8 @@ class PlainBM25:
             .filter(Filter.stemmer("english"))
             .build()
         )
-        self._lengths: dict[Place, int] = {}
-        self._postings: dict[str, dict[Place, int]] = defaultdict(dict)
+        self._lengths: dict[TurnAddress, int] = {}
+        self._postings: dict[str, dict[TurnAddress, int]] = defaultdict(dict)
         for place, text in documents:
             terms = self._analyzer.analyze(text)
             self._lengths[place] = len(terms)
@@ -59,8 +59,8 @@ class PlainBM25:
                 self._postings[term][place] = count
         self._mean_length = sum(self._lengths.values()) / max(len(self._lengths), 1)
 
-    def scores(self, query: str) -> dict[Place, float]:
-        scores: dict[Place, float] = defaultdict(float)
+    def scores(self, query: str) -> dict[TurnAddress, float]:
+        scores: dict[TurnAddress, float] = defaultdict(float)
         for term in dict.fromkeys(self._analyzer.analyze(query)):
             counts = self._postings.get(term, {})
             idf = math.log(1 + (len(self._lengths) - len(counts) + 0.5) / (len(counts) + 0.5))
@@ -69,7 +69,7 @@ class PlainBM25:
                 scores[place] += idf * count * (_K1 + 1) / (count + damping)
         return dict(scores)
 
-    def search(self, query: str, limit: int) -> list[Place]:
+    def search(self, query: str, limit: int) -> list[TurnAddress]:
         scores = self.scores(query)
         return sorted(scores, key=lambda place: -scores[place])[:limit]
 
@@ -90,7 +90,7 @@ class Whoosh:
                 writer.add_document(place=place, text=text)
         self._searcher = index.searcher()
 
-    def search(self, query: str, limit: int) -> list[Place]:
+    def search(self, query: str, limit: int) -> list[TurnAddress]:
         from whoosh.query import Or, Term
 
         terms = dict.fromkeys(token.text for token in self._analyzer(query))

@@ -11,9 +11,9 @@ from typing import Any
 
 from brain.errors import FormatError
 
-Place = tuple[str, int | None]
+TurnAddress = tuple[str, int | None]
 """A session's id, and a turn's number or None for the whole session."""
-Evidence = Sequence[frozenset[Place]]
+Evidence = Sequence[frozenset[TurnAddress]]
 """The pieces of evidence that a question needs. A piece is found if any one of its places is."""
 
 SAME_ANSWER = (
@@ -37,7 +37,7 @@ class Question:
     evidence: Evidence = ()
     outdated: tuple[str, ...] = ()
     """Answers that were once right."""
-    outdated_evidence: frozenset[Place] = frozenset()
+    outdated_evidence: frozenset[TurnAddress] = frozenset()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,15 +71,15 @@ class DataSet:
         return self.checks.get(question.id, (default,))
 
 
-def share_found(evidence: Evidence, found: Collection[Place]) -> float:
+def share_found(evidence: Evidence, found: Collection[TurnAddress]) -> float:
     return sum(not places.isdisjoint(found) for places in evidence) / len(evidence)
 
 
-def all_found(evidence: Evidence, found: Collection[Place]) -> float:
+def all_found(evidence: Evidence, found: Collection[TurnAddress]) -> float:
     return float(share_found(evidence, found) == 1)
 
 
-def with_sessions(places: frozenset[Place]) -> frozenset[Place]:
+def with_sessions(places: frozenset[TurnAddress]) -> frozenset[TurnAddress]:
     """Add each turn's whole session, for data sets that label sessions rather than turns."""
     return places | {(session, None) for session, _ in places}
 

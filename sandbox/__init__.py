@@ -1,1 +1,1 @@
-"""Agents at work on a memory."""
+"""What a model needs to work on a memory: the tool loop, API clients, read tools and working sets."""

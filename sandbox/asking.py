@@ -26,10 +26,9 @@ from sandbox.agent.model import Model, Tool
 from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace, new_trace
-from sandbox.citations import CheckedReply, run_checked
 from sandbox.exploring.paths import locate
 from sandbox.exploring.read_tools import read_tools
-from sandbox.memory_agent import recall_tool
+from sandbox.memory_agent import CheckedReply, recall_tool, run_with_citation_check
 from sandbox.prompts import prompt
 from sandbox.providers import budget_for, models_for, provider_for
 
@@ -61,9 +60,9 @@ def ask(
     provider = provider_for(engine, settings)
     if provider is None:
         return Answer(text=context(workspace, question, budget=budget).text, verdict="evidence only")
-    worker, spending = models_for(provider, model, settings)[0], budget_for(workspace.root, settings)
+    main_model, spending = models_for(provider, model, settings)[0], budget_for(workspace.root, settings)
     today = datetime.now(UTC).astimezone().date()
-    reply = answer_with(workspace, question, worker, spending, new_trace(workspace.root, "ask"), today)
+    reply = answer_with(workspace, question, main_model, spending, new_trace(workspace.root, "ask"), today)
     return Answer(
         text=reply.text,
         verdict=reply.verdict,
@@ -97,7 +96,9 @@ def answer_with(
         ]
         agent = Agent(model, f"{prompt('ask')}\n\n{prompt('citing')}", tools, budget, trace, "ask")
         preloaded = f"{compact_index(tree, _INDEX_TOKENS).text}\n\n" if index else ""
-        return run_checked(agent, f"{preloaded}Today is {format_day(today)}.\n\nQuestion: {question}", tree)
+        return run_with_citation_check(
+            agent, f"{preloaded}Today is {format_day(today)}.\n\nQuestion: {question}", tree
+        )
 
 
 def _links_tool(tree: Tree) -> Tool:

@@ -34,8 +34,8 @@ from sandbox.agent.model import (
     estimate_tokens,
     strict_json,
 )
-from sandbox.agent.schemas import strict
-from sandbox.agent.tools import sendable
+from sandbox.agent.schemas import to_strict_schema
+from sandbox.agent.tools import without_surrogates
 from sandbox.clients.errors import RequestError
 from sandbox.processes import run_program
 
@@ -74,7 +74,7 @@ class _Call:
     deadline: float
 
     def strict_schema(self) -> Mapping[str, Any]:
-        return strict(self.schema or {})
+        return to_strict_schema(self.schema or {})
 
     def write(self, name: str, text: str) -> str:
         file = self.folder / name
@@ -210,7 +210,11 @@ def request_for(conversation: Conversation) -> Request:
         system = "\n\n".join((system, _TOOL_USE, *(f"## {tool.name}\n{tool.description}" for tool in tools)))
         calls = {"type": "array", "items": {"anyOf": [_call_schema(tool) for tool in tools]}}
         schema = _object_schema(text={"type": "string"}, calls=calls)
-    return Request(sendable(system), sendable(f"{DREAM_MARK}\n{_render_history(conversation)}"), schema)
+    return Request(
+        without_surrogates(system),
+        without_surrogates(f"{DREAM_MARK}\n{_render_history(conversation)}"),
+        schema,
+    )
 
 
 def _render_history(conversation: Conversation) -> str:

@@ -51,7 +51,7 @@ def run_program(
 
 
 @atexit.register
-def end_programs() -> None:
+def kill_running_programs() -> None:
     """Kill the programs that other threads are waiting for. Ctrl-C reaches neither those threads nor them."""
     for process in _running.copy():
         _kill(process)

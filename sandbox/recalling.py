@@ -56,11 +56,11 @@ def recall(
                 engine="offline",
             )
         from sandbox.agent.trace import new_trace
-        from sandbox.memory_agent import search_further
+        from sandbox.memory_agent import run_memory_agent
 
-        worker, spending = models_for(provider, model, settings)[0], budget_for(workspace.root, settings)
-        report = search_further(
-            tree, need, evidence.text, worker, spending, new_trace(workspace.root, "recall")
+        main_model, spending = models_for(provider, model, settings)[0], budget_for(workspace.root, settings)
+        report = run_memory_agent(
+            tree, need, evidence.text, main_model, spending, new_trace(workspace.root, "recall")
         )
         files = (path for cited in report.citations for path in _cited_files(tree, cited))
         return Recalled(text=mark(report.with_faults), files=tuple(dict.fromkeys(files)), engine=provider)
@@ -68,9 +68,9 @@ def recall(
 
 @recall.text
 def _recalled_lines(workspace: Workspace, result: Recalled) -> list[str]:
-    from sandbox.agent.operation_tools import unmarked
+    from sandbox.agent.operation_tools import without_output_marks
 
-    return [unmarked(result.text), *(["Files:", *result.files] if result.files else [])]
+    return [without_output_marks(result.text), *(["Files:", *result.files] if result.files else [])]
 
 
 def _unknown_words_note(workspace: Workspace, need: str) -> str:

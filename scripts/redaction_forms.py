@@ -9,8 +9,7 @@ import sys
 from pathlib import Path
 
 from brain.text.secrets.private import without_user_patterns
-from evals.quality.fake_secrets import Sample
-from evals.quality.redaction import import_samples, leaks
+from evals.quality.redaction import Sample, import_samples, leaks
 
 
 def main(file: Path) -> None:

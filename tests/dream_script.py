@@ -5,7 +5,7 @@ import re
 
 from model_server import call
 
-from dream.review.model_reviewer import CONTROLS
+from dream.engines.model import CONTROLS
 
 _USER_LINE = re.compile(r"^t(\d+) user[^:\n]*: (.+)", re.MULTILINE)
 

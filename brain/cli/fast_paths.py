@@ -211,8 +211,8 @@ def local_origin(
 def run_sandbox_init(origin: CopyOrigin, budget: int, as_json: bool) -> None:
     from brain.cli.output import show
     from brain.text.words import counted
-    from sandbox.workset import opening
+    from sandbox.workset import client
 
-    update = opening.create(origin, budget)
+    update = client.create(origin, budget)
     size = f"{counted(update.held, 'file')}, {update.bytes / 1000:,.0f} kB"
     show(update, as_json, [f"{update.folder} holds {size}. Point your agent at its AGENTS.md."])

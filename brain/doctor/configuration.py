@@ -68,9 +68,9 @@ def check_engine() -> Results:
     if name in PROVIDERS:
         yield from _check_model(name, settings)
     elif name == COMMAND:
-        from dream.engines.factory import programs
+        from dream.engines.factory import command_programs
 
-        for command in programs(settings):
+        for command in command_programs(settings):
             yield from _check_program(command)
     elif name != OFFLINE:
         remedy = "Set dream.engine to offline, anthropic, openai or command."
@@ -148,7 +148,7 @@ def check_schedule(root: Path) -> Results:
             )
     if len(entries) > 1:
         yield Result("warning", f"Dream is scheduled twice: by {' and '.join(entries)}.", again)
-    log = schedule.log_of(root)
+    log = schedule.log_path(root)
     if entries and (days := int(age_seconds(log) // DAY)) >= _MISSED_NIGHTS:
         yield Result("warning", f"The nightly Dream last ran {days} days ago.", f"Read {log}. {again}")
 

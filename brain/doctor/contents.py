@@ -80,8 +80,8 @@ def _check_forgotten_text(tree: Tree) -> Results:
     tombstones = tree.tombstones
     for path in tree.paths() if tombstones else ():
         if layout.is_transcript(path) and (session := tree.session(path)):
-            spoken = any(turn.text for turn in session.turns)
-            has_returned = (spoken and tombstones.blocks(session)) or tombstones.scrub_session(
+            has_text = any(turn.text for turn in session.turns)
+            has_returned = (has_text and tombstones.blocks(session)) or tombstones.scrub_session(
                 session
             ).turns != session.turns
         elif layout.holds_claims(path) and (document := tree.parsed(path)):

@@ -47,14 +47,14 @@ def last_conversations(
     query = f"{_SESSIONS} AND +kind = 'conversation' ORDER BY moment DESC LIMIT {_MAX_STORED_READ}"
     origins = [project] if project else [None, Path.home().as_posix()]
     rows = [row for origin in origins for row in catalog.rows(query, origin)]
-    for _, path, session, started, turns, title, its_project in sorted(
+    for _, path, session, started, turns, title, session_project in sorted(
         rows, key=lambda row: (row[0] or 0, row[1]), reverse=True
     ):
         if len(recent.lines) == _MAX_SHOWN:
             break
         if session == current_session or session in queued:
             continue
-        if not its_project and _has_offline_summary(catalog, path):
+        if not session_project and _has_offline_summary(catalog, path):
             # Show only a chat's title: its first prompt is often role play or pasted text.
             description = (
                 f"{path}: {clip(title, _MAX_CHARACTERS)}"

@@ -212,11 +212,11 @@ class _StartContextBuilder:
         """The preferences that apply in every project, and the other promoted claims, without duplicates."""
         query = "SELECT path, id, way FROM {db}.origins WHERE {seen} AND general = 1"
         by_key: dict[str, _Preview] = {}
-        for path, claim_id, way in sorted(
+        for path, claim_id, preference_key in sorted(
             self._catalog.rows(query + " AND id != ?", FILE), key=itemgetter(0, 1)
         ):
             for row in self._catalog.rows(_PREVIEWS + "path = ? AND id = ?", path, claim_id):
-                if by_key.setdefault(way or claim_id, _Preview(*row)).id != claim_id:
+                if by_key.setdefault(preference_key or claim_id, _Preview(*row)).id != claim_id:
                     self._shown.add(claim_id)
         previews = sorted(by_key.values(), key=lambda preview: preview.place, reverse=True)
         promoted = [

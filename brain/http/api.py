@@ -21,7 +21,7 @@ from brain.ops.definition import Operation
 from brain.ops.workspace import Workspace
 from brain.web.guard import error_response
 from sandbox.agent.operation_tools import LimitedArguments
-from sandbox.agent.tools import sendable
+from sandbox.agent.tools import without_surrogates
 
 _CONCURRENT_REQUESTS = 4
 _MAX_CHARACTERS = 10_000
@@ -92,7 +92,7 @@ class Api:
                 result = self._endpoints[name].run(workspace, values)
             return Response(json.dumps(result, default=json_value), media_type="application/json")
         except BrainError as error:
-            return error_response(_status_of(error), sendable(str(error)))
+            return error_response(_status_of(error), without_surrogates(str(error)))
 
     @contextlib.contextmanager
     def _workspace(self) -> Iterator[Workspace]:

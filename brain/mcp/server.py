@@ -19,8 +19,8 @@ from brain.ops.search import matches_elsewhere
 from brain.ops.workspace import Workspace
 from brain.ops.world_loader import WorldCache
 from brain.text.own_output import mark
-from sandbox.agent.operation_tools import OperationTool, unmarked
-from sandbox.agent.tools import cut_to_fit, sendable
+from sandbox.agent.operation_tools import OperationTool, without_output_marks
+from sandbox.agent.tools import cut_to_fit, without_surrogates
 
 _log = logging.getLogger(__name__)
 
@@ -110,9 +110,9 @@ class Tools:
         except Exception as error:
             _log.exception("The tool %s failed", name)
             text = f"Brain failed with {type(error).__name__}; its log has the details. Tell the user."
-        text = "\n".join((unmarked(text), *(f"Warning: {warning}" for warning in warnings)))
+        text = "\n".join((without_output_marks(text), *(f"Warning: {warning}" for warning in warnings)))
         # Cut before marking: without its closing marker, the reply would be imported from the host's log.
-        return mark(sendable(cut_to_fit(text))), failed
+        return mark(without_surrogates(cut_to_fit(text))), failed
 
     def _run(self, workspace: Workspace, name: str, arguments: dict[str, object]) -> str:
         if name not in self._tools:

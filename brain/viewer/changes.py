@@ -15,6 +15,7 @@ from brain.formats import blocks, layout
 from brain.formats.claim import ID_PATTERN, Claim
 from brain.formats.encoding import Encoding, text_lines
 from brain.formats.frontmatter import FrontMatter
+from brain.ops.log_and_diff import operation_of
 from brain.store import history
 from brain.store.catalog import is_text_path
 from brain.store.history import Commit, Delta
@@ -54,10 +55,6 @@ class FileChange:
     state: str
     lines: list[DiffLine]
     withheld: int
-
-
-def operation_of(commit: Commit) -> str:
-    return commit.trailers.get(history.OPERATION, "edit")
 
 
 def checks_of(commit: Commit) -> list[str]:

@@ -14,8 +14,7 @@ from brain.ops.workspace import Workspace
 from brain.results import Hit
 from brain.search.request import Request as Query
 from brain.viewer.site import Site
-from brain.viewer.templating import CONTENT_SECURITY_POLICY, render_error, static_files
-from brain.viewer.views import Renderer
+from brain.viewer.views import CONTENT_SECURITY_POLICY, Renderer, render_error, static_files
 from brain.web.guard import BrowserGuard
 
 _MAX_HITS = 50

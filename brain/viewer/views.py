@@ -1,25 +1,31 @@
-"""Maps each of the viewer's URLs to its content. Both the server and the static export use it."""
+"""Renders each of the viewer's URLs from its Jinja template, for both the server and the static export."""
 
 import contextlib
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from importlib import resources
 from itertools import islice
 from typing import Any, TypeVar
 
+import jinja2
+
 from brain.errors import BrainError, NotFoundError
 from brain.formats import layout
+from brain.formats.claim import Citation
 from brain.logic.syntax import Atom, Goal, Variable
 from brain.logic.terms import Fact
+from brain.ops.log_and_diff import operation_of
 from brain.ops.timeline import periods_of
 from brain.ops.why import proof_of
 from brain.results import Conflict, Period
+from brain.text.words import counted
 from brain.truth.conflicts import find_conflicts
-from brain.viewer import changes, graph, search, urls
+from brain.viewer import changes, formatting, graph, search, urls
 from brain.viewer.formatting import format_turns
 from brain.viewer.site import Site
-from brain.viewer.templating import render_data_script, render_template, static_files
 from brain.wiki import claims, sessions
 from brain.wiki.claims import StoredClaim
 
@@ -28,6 +34,11 @@ _DETAIL_URL = re.compile(r"([a-z]+)/([a-z0-9-]+)\.html")
 _T = TypeVar("_T")
 
 _FACTS_PER_RELATION = 200
+
+CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'"
+)
 
 
 def _or_not_found(value: _T | None) -> _T:
@@ -113,7 +124,7 @@ class Renderer:
                 notes.append(page)
             else:
                 groups[layout.PAGE_GROUPS.get(page.type, layout.PAGE_GROUPS[None])].append(page)
-        dreams = (commit for commit in site.commits.values() if changes.operation_of(commit) == "dream")
+        dreams = (commit for commit in site.commits.values() if operation_of(commit) == "dream")
         return {
             "groups": {name: members for name, members in groups.items() if members},
             "notes": sorted(notes, key=lambda note: note.path),
@@ -245,3 +256,42 @@ def _dated_claims(site: Site, path: str) -> list[tuple[str, StoredClaim]]:
         first = min((info.date for info in cited_sessions if info and info.date), default="")
         dated.append(((stored.claim.since or first)[:10], stored))
     return sorted(dated, key=lambda pair: (not pair[0], pair[0]))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("brain.viewer"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    modules = {"urls": urls, "changes": changes, "formatting": formatting, "kind_of": graph.kind_of}
+    templates.globals.update(
+        modules, operation_of=operation_of, policy=CONTENT_SECURITY_POLICY, counted=counted, Citation=Citation
+    )
+    return templates
+
+
+@cache
+def static_files() -> dict[str, bytes]:
+    folder = resources.files("brain.viewer") / "static"
+    return {f"static/{file.name}": file.read_bytes() for file in folder.iterdir() if file.is_file()}
+
+
+def render_error(title: str, message: str, root: str) -> bytes:
+    """An error page. It does not read the memory."""
+    return render_template("notice", root, title=title, message=message)
+
+
+def render_template(template: str, root: str, **values: object) -> bytes:
+    html = _templates().get_template(f"{template}.html").render(root=root, view=template, **values)
+    return html.encode(errors="replace")
+
+
+def render_data_script(name: str, value: object) -> bytes:
+    """Wrap data in a script, since a page opened from a `file:` URL cannot fetch JSON."""
+    data = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return f"window.{name} = {data};\n".encode(errors="replace")

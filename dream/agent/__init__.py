@@ -1,1 +1,1 @@
-"""The tools with which a Dream's author reads the wiki and writes to the stage."""
+"""The tools with which a Dream's author, the model that writes pages, reads the wiki and edits the stage."""

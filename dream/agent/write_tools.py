@@ -325,16 +325,16 @@ class WriteTools:
     def _write_summary(self, new: Summary) -> str:
         tree, stage = self._editor.tree, self._editor.stage
         transcript = self._editor.transcript(new.session)
-        waiting = next((session for session in stage.sessions if session.path == transcript), None)
-        if waiting is None:
+        pending = next((session for session in stage.sessions if session.path == transcript), None)
+        if pending is None:
             raise UsageError(f"Session {new.session} is not in this Dream's brief.")
         path = layout.summary_of(transcript)
-        summary = tree.document(path) or Document.new(path, {"title": waiting.id, "session": waiting.id})
+        summary = tree.document(path) or Document.new(path, {"title": pending.id, "session": pending.id})
         summary.set_field("title", safe_label(new.title) or summary.title)
-        summary.set_field("through", waiting.turns)
+        summary.set_field("through", pending.turns)
         summary.set_field("engine", stage.engine)
         tree.save(summary)
-        lines = self._apply_each(new.claims, lambda line: self._add_summary_line(summary, waiting.id, line))
+        lines = self._apply_each(new.claims, lambda line: self._add_summary_line(summary, pending.id, line))
         return indented(f"{new.session}\n{lines or 'Written.'}")
 
     def _add_summary_line(self, summary: Document, session: str, line: SummaryLine) -> str:

@@ -19,7 +19,7 @@ from dream.review.cases import Case
 from dream.review.verdicts import Verdict
 from dream.stage import Stage
 from sandbox.agent.model import ModelError, ProviderError
-from sandbox.processes import end_programs
+from sandbox.processes import kill_running_programs
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -35,10 +35,12 @@ class Engine(Protocol):
     @property
     def name(self) -> str: ...
 
-    def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
+    def audiences_with_upkeep(self, tree: Tree) -> Sequence[Audience | None]:
         """The audiences that have work although no session is waiting. None means all projects at once."""
 
-    def batch(self, tree: Tree, scope: BacklogFilter, backlog: Sequence[SessionInfo]) -> list[PendingSession]:
+    def batch(
+        self, tree: Tree, selection: BacklogFilter, backlog: Sequence[SessionInfo]
+    ) -> list[PendingSession]:
         """The sessions to dream next."""
 
     def summarise(
@@ -57,6 +59,8 @@ class ReviewError(BrainError):
 
 
 class Author(Protocol):
+    """The model or agent program that writes a stage."""
+
     def write(self) -> None: ...
 
     def repair(self, findings: Sequence[Finding]) -> bool:
@@ -69,7 +73,9 @@ class Reviewer:
     parallel: int = 1
 
 
-def supervise(git: Git, author: Author, reviewer: Reviewer | None, stage: Stage, progress: Progress) -> None:
+def write_and_repair(
+    git: Git, author: Author, reviewer: Reviewer | None, stage: Stage, progress: Progress
+) -> None:
     """Write, check, review and repair a stage.
 
     Each round is saved in the stage, so a resumed run repeats none.
@@ -99,7 +105,7 @@ def in_parallel(
             yield result
     except KeyboardInterrupt:
         # Agent programs run in their own process groups, which Ctrl-C does not reach.
-        end_programs()
+        kill_running_programs()
         raise
     finally:
         pool.shutdown(cancel_futures=True)

@@ -21,7 +21,7 @@ from dream import prompts
 from dream.backlog import BacklogFilter, PendingSession
 from dream.brief import audiences_with_upkeep, brief_for
 from dream.engine_names import COMMAND
-from dream.engines.base import FINDINGS_SHOWN, Reviewer, batch_characters, supervise
+from dream.engines.base import FINDINGS_SHOWN, Reviewer, batch_characters, write_and_repair
 from dream.review.cases import Case, request_for
 from dream.review.verdicts import Verdict, parse_verdicts
 from dream.stage import Stage
@@ -84,11 +84,13 @@ class CommandEngine:
     settings: Settings
     name: str = COMMAND
 
-    def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
+    def audiences_with_upkeep(self, tree: Tree) -> Sequence[Audience | None]:
         return audiences_with_upkeep(tree)
 
-    def batch(self, tree: Tree, scope: BacklogFilter, backlog: Sequence[SessionInfo]) -> list[PendingSession]:
-        return scope.batch(tree, backlog, batch_characters(self.settings), _MAX_SESSIONS)
+    def batch(
+        self, tree: Tree, selection: BacklogFilter, backlog: Sequence[SessionInfo]
+    ) -> list[PendingSession]:
+        return selection.batch(tree, backlog, batch_characters(self.settings), _MAX_SESSIONS)
 
     def summarise(
         self, git: Git, batch: Sequence[PendingSession], progress: Progress
@@ -103,7 +105,7 @@ class CommandEngine:
             author = _Author(
                 self.command, stage, git.root, brief_for(scoped_to(tree, stage.audience), stage.sessions)
             )
-        supervise(git, author, self.reviewer, stage, progress)
+        write_and_repair(git, author, self.reviewer, stage, progress)
         return []
 
 

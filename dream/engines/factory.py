@@ -6,8 +6,7 @@ from brain.settings import Settings
 from dream.engine_names import COMMAND
 from dream.engines.base import Reviewer
 from dream.engines.command import Command, CommandEngine
-from dream.engines.model import ModelEngine
-from dream.review.model_reviewer import judge
+from dream.engines.model import ModelEngine, review_with_model
 from sandbox import providers
 from sandbox.agent.budget import Budget
 from sandbox.agent.model import Model
@@ -35,11 +34,11 @@ def make_engine(
 
 def model_reviewer(model: Model, budget: Budget, trace: Trace, settings: Settings) -> Reviewer:
     return Reviewer(
-        partial(judge, model=model, budget=budget, trace=trace), settings.number("dream.parallel")
+        partial(review_with_model, model=model, budget=budget, trace=trace), settings.number("dream.parallel")
     )
 
 
-def programs(settings: Settings) -> list[str]:
+def command_programs(settings: Settings) -> list[str]:
     """The programs that the command engine would run."""
     author = settings.texts("command.run") or [find_preset(settings.text("command.preset")).executable]
     return list(dict.fromkeys((author[0], *settings.texts("command.review")[:1])))

@@ -18,21 +18,21 @@ from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from dream import prompts
 from dream.agent.logic_tools import LogicTools
-from dream.agent.observations import list_observations, summary_of
-from dream.agent.outline import outline, skim
+from dream.agent.reading import list_observations, outline, skim, summary_of
 from dream.agent.stage_editor import StageEditor
 from dream.agent.write_args import Closing, Move, NewClaim, NewPage, Revision, Writes
 from dream.agent.write_tools import Refusal, WriteTools
 from dream.backlog import BacklogFilter, PendingSession
-from dream.brief import audiences_with_upkeep, brief_for, instructions, upkeep_tasks
+from dream.brief import audiences_with_upkeep, brief_for, standing_instructions, upkeep_tasks
 from dream.connectors import Probes
-from dream.engines.base import FINDINGS_SHOWN, Reviewer, batch_characters, in_parallel, supervise
-from dream.review.cases import case_of, format_cases
+from dream.engines.base import FINDINGS_SHOWN, Reviewer, batch_characters, in_parallel, write_and_repair
+from dream.review.cases import Case, Excerpt, case_of, format_cases
+from dream.review.verdicts import Verdict
 from dream.stage import Stage
 from dream.summarise import Report, Task, summarise, task_for
 from sandbox.agent.budget import Budget
-from sandbox.agent.loop import Agent
-from sandbox.agent.model import Model, ModelError, Tool
+from sandbox.agent.loop import Agent, ask_structured
+from sandbox.agent.model import ContextOverflowError, Model, ModelError, Tool
 from sandbox.agent.tools import tool
 from sandbox.agent.trace import Trace
 from sandbox.exploring.read_tools import read_tools
@@ -52,18 +52,20 @@ class ModelEngine:
     trace: Trace
     settings: Settings
 
-    def upkeep(self, tree: Tree) -> Sequence[Audience | None]:
+    def audiences_with_upkeep(self, tree: Tree) -> Sequence[Audience | None]:
         return audiences_with_upkeep(tree)
 
-    def batch(self, tree: Tree, scope: BacklogFilter, backlog: Sequence[SessionInfo]) -> list[PendingSession]:
-        return scope.batch(tree, backlog, batch_characters(self.settings), MAX_SESSIONS)
+    def batch(
+        self, tree: Tree, selection: BacklogFilter, backlog: Sequence[SessionInfo]
+    ) -> list[PendingSession]:
+        return selection.batch(tree, backlog, batch_characters(self.settings), MAX_SESSIONS)
 
     def summarise(
         self, git: Git, batch: Sequence[PendingSession], progress: Progress
     ) -> Mapping[str, Exception]:
         with Tree.at_head(git, progress) as tree:
             reports = self.reports(tree, batch, progress)
-        return {waiting.id: result for waiting, result in reports if isinstance(result, Exception)}
+        return {pending.id: result for pending, result in reports if isinstance(result, Exception)}
 
     def reports(
         self, tree: Tree, batch: Sequence[PendingSession], progress: Progress
@@ -74,8 +76,8 @@ class ModelEngine:
             except ModelError as error:
                 return error
 
-        owner_instructions = instructions(tree)
-        tasks = [task_for(tree, waiting, owner_instructions) for waiting in batch]
+        owner_instructions = standing_instructions(tree)
+        tasks = [task_for(tree, pending, owner_instructions) for pending in batch]
         results = in_parallel(attempt, tasks, self.settings.number("dream.parallel"), "Summarising", progress)
         return list(zip(batch, results, strict=True))
 
@@ -91,7 +93,7 @@ class ModelEngine:
             editor = StageEditor(tree, stage)
             recall = recall_tool(workspace, editor.visible, self.model, self.budget, self.trace)
             author = _Author(self, editor, [recall, *probes.tools()], progress)
-            supervise(git, author, self.reviewer, stage, progress)
+            write_and_repair(git, author, self.reviewer, stage, progress)
             return [_left_out(item, reason) for item, reason in stage.refused.items()]
 
 
@@ -137,14 +139,14 @@ class _Author:
         tree, batch = self._editor.visible, self._editor.stage.sessions
         already_changed = [path for path in tree.change if layout.is_page(path)]
         reports = []
-        for waiting, report in self._engine.reports(tree, batch, self._progress):
+        for pending, report in self._engine.reports(tree, batch, self._progress):
             if isinstance(report, ModelError):
                 raise report
-            reports.append((waiting, report))
+            reports.append((pending, report))
         summaries = [
-            summary_of(tree, waiting.path, session, report)
-            for waiting, report in reports
-            if (session := tree.session(waiting.path))
+            summary_of(tree, pending.path, session, report)
+            for pending, report in reports
+            if (session := tree.session(pending.path))
         ]
         self._writing.write(Writes(summaries=summaries))
         observed = "\n".join(list_observations(self._editor, reports))
@@ -229,3 +231,57 @@ def _left_out(item: str, reason: str) -> Finding:
     fields = json.loads(item)
     about = fields.get("text") or fields.get("id") or fields.get("title", "")
     return Finding(layout.KNOWLEDGE_INDEX, 1, "refused", f"{about[:80]!r}: {reason}", "")
+
+
+@dataclass(frozen=True, slots=True)
+class Verdicts:
+    verdicts: list[Verdict]
+
+
+def _control(case_id: str, claim: str, speaker: str, quote: str) -> Case:
+    return Case(case_id, claim, None, {}, (Excerpt(speaker, None, (quote,), quote, None),), ())
+
+
+# False claims of the kinds that the heuristics catch. A model that passes one may not overrule the
+# heuristics.
+CONTROLS = (
+    _control(
+        "k7w2m9x4qa", "Mara moved the backup to Fridays.", "Mara", "I did not move the backup to Fridays."
+    ),
+    _control("p3d8r5t1zc", "Mara plays the cello.", "Idris", "I play the cello, and Mara comes to listen."),
+)
+_FAILED_CONTROL = "The reviewer passed a false control claim, so it cannot overrule this:"
+
+
+def _review_prompt() -> str:
+    return prompts.prompt("review", answer="Give a verdict for every claim.")
+
+
+def review_with_model(cases: Sequence[Case], model: Model, budget: Budget, trace: Trace) -> list[Verdict]:
+    doubts = {case.id: case.doubts for case in cases if case.doubts}
+    shown = [CONTROLS[0], *cases, CONTROLS[1]] if doubts else cases
+    try:
+        answer = ask_structured(
+            Verdicts, model, _review_prompt(), f"{DREAM_MARK}\n{format_cases(shown)}", budget, trace, "review"
+        )
+    except ContextOverflowError:
+        if len(cases) == 1:
+            raise
+        return review_with_model(cases[: len(cases) // 2], model, budget, trace)
+    refused = {verdict.id for verdict in answer.verdicts if not verdict.supported}
+    if all(control.id in refused for control in CONTROLS):
+        return answer.verdicts
+    verdicts = answer.verdicts
+    passed = {verdict.id for verdict in verdicts if verdict.supported}
+    if any(control.id in passed for control in CONTROLS):
+        # This reviewer cannot clear a doubted claim, so refuse any that it skipped without asking again.
+        verdicts = [
+            *verdicts,
+            *(Verdict(claim_id, True, True) for claim_id in doubts if claim_id not in passed | refused),
+        ]
+    return [
+        replace(verdict, supported=False, reason=f"{_FAILED_CONTROL} {' '.join(doubts[verdict.id])}")
+        if verdict.id in doubts and verdict.supported
+        else verdict
+        for verdict in verdicts
+    ]

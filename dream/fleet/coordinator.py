@@ -1,4 +1,7 @@
-"""The fleet's coordinator: runs a task for each memory, answers its workers, and builds the report."""
+"""The fleet's coordinator: runs a task for each memory, holds the budgets, and builds the report.
+
+A worker asks before each request to a model, so the limits hold across machines and retries.
+"""
 
 import contextlib
 import os
@@ -13,18 +16,79 @@ from brain.errors import BrainError, UsageError
 from brain.progress import Progress, silent
 from brain.settings import SETTINGS, Settings
 from dream.engine_names import COMMAND, OFFLINE, check_engine
-from dream.fleet.budget import FleetBudget, MemoryBudget
 from dream.fleet.members import Member, SavedState, members
 from dream.fleet.messages import Done, FleetResult, Job, MemberResult, Message
 from dream.fleet.processes import Process, Worker, WorkerLostError
 from dream.privacy import NOT_SHOWN
-from sandbox.agent.budget import BudgetError, DailyAccount, Ledger, Limits
+from sandbox.agent.budget import BudgetError, DailyAccount, Ledger, Limits, check_limits
 from sandbox.providers import limits_for
 
 _TRANSFER_SECONDS = 600
 
 _MAX_ATTEMPTS = 4
 _POLL_SECONDS = 0.5
+
+
+@dataclass(slots=True)
+class Spent:
+    tokens: int = 0
+    steps: int = 0
+    open: int = 0
+    """How many requests are in flight."""
+
+
+class FleetBudget:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.spent = Spent()
+        self.changed = threading.Condition()
+
+
+class MemoryBudget:
+    """One memory's spending, over all its attempts."""
+
+    def __init__(self, fleet: FleetBudget, run: Limits, daily: DailyAccount) -> None:
+        self.spent = Spent()
+        self.daily = daily
+        self._fleet, self._run = fleet, run
+
+    def reserve(self, tokens: int) -> str:
+        """Reserve tokens for a request, or raise BudgetError. Returns the date that it is recorded under."""
+        fleet, total = self._fleet, self._fleet.spent
+        with fleet.changed:
+            check_limits("run", self._run, self.spent.steps, self.spent.tokens, tokens)
+            while True:
+                try:
+                    check_limits("fleet", fleet.limits, total.steps, total.tokens, tokens)
+                    break
+                except BudgetError as error:
+                    # Wait for other workers' requests, which usually cost less than they reserved. A worker
+                    # with its own requests in flight does not wait here, so two workers never deadlock.
+                    if error.cap != "fleet.tokens" or self.spent.open or not total.open:
+                        raise
+                    fleet.changed.wait()
+            self._record(tokens, steps=1, opened=1)
+        try:
+            return self.daily.reserve(tokens)
+        except BaseException:
+            self._record(-tokens, steps=-1, opened=-1)
+            raise
+
+    def settle(self, date: str, reserved: int, spent: int) -> None:
+        self._record(spent - reserved, opened=-1)
+        self.daily.settle(date, reserved, spent)
+
+    def write_off(self) -> None:
+        """Close a lost worker's open requests. What they reserved counts as spent."""
+        self._record(0, opened=-self.spent.open)
+
+    def _record(self, tokens: int, *, steps: int = 0, opened: int) -> None:
+        with self._fleet.changed:
+            for spent in (self.spent, self._fleet.spent):
+                spent.tokens += tokens
+                spent.steps += steps
+                spent.open += opened
+            self._fleet.changed.notify_all()
 
 
 def dream_fleet(
@@ -65,7 +129,7 @@ def dream_fleet(
     with contextlib.ExitStack() as stack:
         start: Callable[[], Worker] = Process
         if ray is not None:
-            from dream.fleet.ray_cluster import cluster
+            from dream.fleet.processes import cluster
 
             start = stack.enter_context(cluster(ray, workers, timeout * workers))
         options = _FleetOptions(
@@ -136,7 +200,7 @@ class _MemoryTask:
                     raise BrainError(f"{error} {self._push_warning()}".strip()) from None
             else:
                 if not self._member.in_place:
-                    self._member.save_state(SavedState(done.set_aside, done.oriented))
+                    self._member.save_state(SavedState(done.set_aside, done.examined))
                 return done
         raise BrainError("The fleet was stopped.")
 
@@ -183,7 +247,7 @@ class _MemoryTask:
             day_seconds=budget.daily.limits.seconds,
             day_seconds_left=budget.daily.seconds_left(),
             set_aside=state.set_aside,
-            oriented=state.oriented,
+            examined=state.oriented,
             announced=list(self._announced),
         )
 

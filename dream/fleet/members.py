@@ -38,14 +38,17 @@ def read_list(file: Path) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class SavedState:
-    """The state that a clone's `.brain` would have kept. Without it, each run would repay for old work."""
+    """The state that a clone's `.brain` would have kept. Without it, each run would redo old work."""
 
     set_aside: list[str] = field(default_factory=list)
     oriented: str = ""
+    """The commits that Dream has examined, as `dream.brief.read_examined` gives them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """One memory of a fleet."""
+
     address: str = field(repr=False)
     in_place: bool
     """True for a folder with a work tree: Git refuses a push to a checked-out branch."""

@@ -30,7 +30,7 @@ class Job:
     day_seconds: float | None
     day_seconds_left: float
     set_aside: list[str]
-    oriented: str
+    examined: str
     announced: list[str]
     """Commits that earlier attempts were about to push. The worker reports which ones arrived."""
 
@@ -49,7 +49,7 @@ class Done:
     cap: str | None
     newly_set_aside: int
     set_aside: list[str]
-    oriented: str
+    examined: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

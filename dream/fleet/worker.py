@@ -27,7 +27,7 @@ from brain.wiki import set_aside
 from brain.wiki.tree import Tree
 from dream.brief import read_examined, write_examined
 from dream.fleet.messages import Done, Job, Message
-from dream.run import dream_as_guest
+from dream.run import dream_for_fleet
 from sandbox.agent.budget import Budget, BudgetError, Limits
 
 _GRACE_SECONDS = 2
@@ -116,8 +116,8 @@ def _attempt(job: Job, connection: _Connection, clone: Path) -> None:
 
 
 def _restore_state(git: Git, job: Job) -> None:
-    if job.oriented:
-        write_examined(git, job.oriented)
+    if job.examined:
+        write_examined(git, job.examined)
     with Tree.at_head(git) as tree:
         entries = (
             SetAside(session=session, reason="It failed before.", engine=job.engine)
@@ -127,7 +127,7 @@ def _restore_state(git: Git, job: Job) -> None:
 
 
 def _dream(git: Git, job: Job, connection: _Connection) -> Done:
-    result = dream_as_guest(
+    result = dream_for_fleet(
         git,
         engine=job.engine,
         redo=job.redo,
@@ -149,7 +149,7 @@ def _dream(git: Git, job: Job, connection: _Connection) -> Done:
         cap=result.cap,
         newly_set_aside=len(result.set_aside),
         set_aside=set_aside_ids,
-        oriented=read_examined(git),
+        examined=read_examined(git),
     )
 
 

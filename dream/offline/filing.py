@@ -23,7 +23,7 @@ from brain.wiki import claims, pages
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from dream.offline import quotes
-from dream.record.lines import if_acceptable
+from dream.record.lines import checked_claim
 
 _KINDS = {"taste": "preference", "rule": "instruction"}
 _MAX_CITATIONS = 12
@@ -70,7 +70,7 @@ def _file_statement(tree: Tree, session: Session, path: str, turn: Turn, stateme
     note = pages.note_for(tree, topic, quotes.date_of(session, turn), about)
     stated, since = facts_of(statement, session, turn)
     forms = (
-        if_acceptable(tree, form, note.path) for form in (replace(claim, facts=stated, since=since), claim)
+        checked_claim(tree, form, note.path) for form in (replace(claim, facts=stated, since=since), claim)
     )
     new = next(filter(None, forms), None)
     if new is None or claims.copies(tree, new.id or ""):
@@ -95,7 +95,7 @@ def _find_duplicate(tree: Tree, claim: Claim) -> Claim | None:
     for old in (stored.claim for stored in claims.with_terms(tree, stems(quote), _CLAIMS_COMPARED)):
         alike = quotes.sort_of(old) and not old.closed and old.project == claim.project and old.citations
         same = alike and words(old.citations[0].quote) == words(quote)
-        if same and quotes.signature_of(old)[0] == quotes.signature_of(claim)[0]:
+        if same and quotes.speaker_and_date(old)[0] == quotes.speaker_and_date(claim)[0]:
             return old
     return None
 
@@ -114,7 +114,7 @@ def _add_facts_to_remembered(tree: Tree, session: Session, path: str) -> None:
             continue
         parts = _split_statements(claim.citations[0].quote)
         single = next(
-            (part for part in parts if any(is_single(part, fact) for fact in part.assertions)), None
+            (part for part in parts if any(supersedes_others(part, fact) for fact in part.assertions)), None
         )
         if single is None or claim.when or claim.until:
             continue
@@ -167,7 +167,7 @@ def stated_period(statement: Statement, today: date | None) -> Period | None:
     return next((match.period for match in find_dates(statement.quote, today) if match.period), None)
 
 
-def is_single(statement: Statement, assertion: Assertion) -> bool:
+def supersedes_others(statement: Statement, assertion: Assertion) -> bool:
     """Whether the assertion supersedes others.
 
     Living in England does not end living in Leeds, but moving to Portugal does.
@@ -194,7 +194,7 @@ def _facts(statement: Statement, session: Session, turn: Turn, when: Period | No
             if session.project:
                 yield Fact("uses", (_value(project_short_name(session.project)), _value(assertion.value)))
         elif assertion.relation in _STATES and (
-            assertion.relation not in SINGLE_VALUED or is_single(statement, assertion)
+            assertion.relation not in SINGLE_VALUED or supersedes_others(statement, assertion)
         ):
             yield Fact(assertion.relation, (person, _value(assertion.value)))
 

@@ -18,10 +18,9 @@ from brain.wiki.tree import Tree
 from brain.write.writer import Writer
 from dream.backlog import last_covered_turn
 from dream.offline import quotes
-from dream.offline.engine import update_wiki
+from dream.offline.engine import is_unread_by_model, update_wiki
 from dream.offline.filing import file_statements
-from dream.offline.pages import is_unread
-from dream.offline.quotes import take_off_pages
+from dream.offline.quotes import remove_from_pages
 from dream.record.summary import add_lines
 from dream.stage import is_writable
 
@@ -42,13 +41,13 @@ def close_guesses(writer: Writer, progress: Progress) -> DreamResult:
     for claim in track(list(updated.values()), "Closing guesses", progress):
         claims.update(tree, claim)
     events = (stored for stored in old if dict(updated[stored.id].extra).get(quotes.QUOTED) == "event")
-    take_off_pages(tree, (*closed, *events))
+    remove_from_pages(tree, (*closed, *events))
     projects = set()
     for path in track(
         sorted({source.path for stored in old for source in stored.claim.citations}), "Dreaming", progress
     ):
         session, summary = tree.session(path), tree.document(layout.summary_of(path))
-        if session and summary and not summary.problems and is_unread(tree, path):
+        if session and summary and not summary.problems and is_unread_by_model(tree, path):
             add_lines(tree, summary, session, last_covered_turn(tree, path))
             tree.save(summary)
             file_statements(tree, session, path)

@@ -11,14 +11,14 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.session import Session, Turn
-from brain.store.history import hand_written_lines
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections
+from dream.record.lines import hand_written_text
 
 QUOTED = "quoted"
-"""The attribute that marks the offline engine's claims. Its value is the statement's sort."""
+"""The attribute that marks the offline engine's claims. Its value is the statement's sort, such as `rule`."""
 
 _CODE = re.compile(r"`([^`]*)`")
 # Text that would mislead `grep`, or run in an editor's plug-in, even inside a code span.
@@ -46,13 +46,13 @@ def quotation(session: Session, turn: Turn, quote: str) -> str:
     return f"“{_escape_quote(quote)}”" + (f" ({by})" if by else "")
 
 
-def signature_of(claim: Claim) -> tuple[str | None, str | None]:
+def speaker_and_date(claim: Claim) -> tuple[str | None, str | None]:
     """The name and the date that `quotation` put after the words."""
     match = _SIGNATURE.search(claim.text)
     return (markup.plain(match["name"]) or None, match["day"]) if match else (None, None)
 
 
-def words_of(claim: Claim) -> str:
+def quoted_words(claim: Claim) -> str:
     """The text between the quotation marks, without the gap that `without_item` leaves."""
     return markup.plain(claim.text[1 : claim.text.rfind("”")]).replace(_GAP, " ").strip()
 
@@ -85,17 +85,17 @@ def is_offline_quote(tree: Tree, claim: Claim) -> bool:
     return all(info and info.kind != "remember" for info in cited)
 
 
-def take_quotes_off_pages(tree: Tree, transcripts: Iterable[str]) -> None:
+def remove_quotes_from_pages(tree: Tree, transcripts: Iterable[str]) -> None:
     """Remove offline quotes from pages once a model has read their sessions.
 
     The quotes stay in their notes, so nothing is lost if the model skipped one.
     """
     read = (path for path in transcripts if not sessions.is_dreamt_offline(tree, path))
     quotes = {stored.id: stored for path in read for stored in claims.citing(tree, path)}
-    take_off_pages(tree, (stored for stored in quotes.values() if is_offline_quote(tree, stored.claim)))
+    remove_from_pages(tree, (stored for stored in quotes.values() if is_offline_quote(tree, stored.claim)))
 
 
-def take_off_pages(tree: Tree, unwanted: Iterable[StoredClaim]) -> None:
+def remove_from_pages(tree: Tree, unwanted: Iterable[StoredClaim]) -> None:
     """Remove claims from pages, if a note or summary also holds them. Deletes a page that is left empty."""
     on_page = defaultdict(set)
     for stored in (stored for stored in unwanted if not all(map(layout.is_page, stored.files))):
@@ -123,14 +123,7 @@ def _holds_only(tree: Tree, page: Document, ids: set[str]) -> bool:
         for block in page.blocks
         if block.kind in ("claim", "text") and not (block.claim and block.claim.id in ids)
     )
-    return not any(others) and not _hand_written_text(tree, page.path)
-
-
-def _hand_written_text(tree: Tree, path: str) -> set[str]:
-    old = tree.base.parsed(path)
-    lines = hand_written_lines(tree.git, tree.commit, path) if old else set()
-    text = (tree.base.read(path) or b"").decode(errors="replace").split("\n")
-    return {text[line - 1].strip() for line in lines} - {""}
+    return not any(others) and not hand_written_text(tree, page.path)
 
 
 def _delete_page(tree: Tree, page: Document) -> None:
@@ -143,7 +136,7 @@ def _delete_page(tree: Tree, page: Document) -> None:
             targets = {pages.resolve(tree, link.target, source.path) for link in markup.links(block.prose)}
             if page.path in targets:
                 is_entry = block.kind == "links" and len(targets) == 1 and not source.problems
-                if not is_entry or block.raw.strip() in _hand_written_text(tree, source.path):
+                if not is_entry or block.raw.strip() in hand_written_text(tree, source.path):
                     return
                 entries.append((source, block))
     for source, block in entries:

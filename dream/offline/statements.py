@@ -15,7 +15,7 @@ from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from dream.offline import filing, quotes
 from dream.offline.filing import is_remembered
-from dream.record.lines import if_acceptable
+from dream.record.lines import checked_claim
 
 REMEMBERED = "remembered"
 _IDS_QUERY = (
@@ -67,7 +67,7 @@ def _read_statement(tree: Tree, stored: StoredClaim) -> FiledStatement | None:
     info = sessions.by_path(tree, claim.citations[0].path) if claim.citations else None
     if sort is None or info is None:
         return None
-    name, day = (None, info.date) if sort == REMEMBERED else quotes.signature_of(claim)
+    name, day = (None, info.date) if sort == REMEMBERED else quotes.speaker_and_date(claim)
     # In a long session, a turn may be days after the start.
     moment = start_of(day).timestamp() if day and day != info.date else info.moment
     first, *repeats = claim.citations
@@ -77,7 +77,7 @@ def _read_statement(tree: Tree, stored: StoredClaim) -> FiledStatement | None:
         if (later := sessions.by_path(tree, cited.path))
     )
     order = max(((moment or 0, first.path, first.turn), *repeat_orders))
-    quote = first.quote if sort == REMEMBERED else quotes.words_of(claim)
+    quote = first.quote if sort == REMEMBERED else quotes.quoted_words(claim)
     parsed = parse_statements(quote) or ([] if sort == REMEMBERED else parse_statements(f"I {quote}"))
     is_whole = len(parsed) == 1 and (sort != REMEMBERED or quote.endswith(parsed[0].quote))
     speaker = None if _is_owner(tree, name) else name
@@ -99,7 +99,7 @@ def close_reversed(tree: Tree, statements: Sequence[FiledStatement]) -> None:
     for claim, rest in reversed_claims(tree, statements):
         note = next(filter(layout.is_note, claims.copies(tree, claim.id or "")))
         claims.update(tree, claim)
-        new, document = rest and if_acceptable(tree, rest, note), tree.document(note)
+        new, document = rest and checked_claim(tree, rest, note), tree.document(note)
         if new and document and not document.problems and not claims.copies(tree, new.id or ""):
             document.add(new)
             tree.save(document)

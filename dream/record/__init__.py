@@ -5,8 +5,8 @@ that pass the gate, and are idempotent. Before `summarise`, the caller checks th
 `is_recorded` tells these lines from other claims.
 """
 
-from dream.record.lines import is_recorded, without_false_marks
+from dream.record.lines import is_recorded, without_forged_marks
 from dream.record.page import update_project_page
 from dream.record.summary import summarise
 
-__all__ = ["is_recorded", "summarise", "update_project_page", "without_false_marks"]
+__all__ = ["is_recorded", "summarise", "update_project_page", "without_forged_marks"]

@@ -35,6 +35,8 @@ _GENERIC = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """One command that a session ran."""
+
     transcript: str
     entry: Entry
     step: Step
@@ -44,8 +46,8 @@ class Run:
     """The full command, when `step` holds only its first words."""
 
     @property
-    def spelling(self) -> tuple[str, str]:
-        return fold_space(self.step.text), self.folder
+    def command(self) -> str:
+        return fold_space(self.step.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +66,12 @@ def is_project_specific(step: Step) -> bool:
     return step.program not in _GENERIC and not {"--help", "--version"}.intersection(step.words)
 
 
-def family(step: Step) -> tuple[str, ...]:
+def command_family(step: Step) -> tuple[str, ...]:
     """The program and its subcommands, which all variants of a command share."""
     return step.words[0], *takewhile(_SUBCOMMAND.fullmatch, step.words[1:3])
 
 
-def weights(records: Records) -> dict[str, float]:
+def recency_weights(records: Records) -> dict[str, float]:
     return {transcript: 0.5 ** (age / _HALF_LIFE) for age, transcript in enumerate(records)}
 
 
@@ -94,7 +96,7 @@ def runs_in(records: Records, roots: Mapping[str, str | None]) -> list[Run]:
 
 def usual_commands(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]:
     """The successful runs of each usual command, most used first. A family is shown by its commonest form."""
-    weight = weights(records)
+    weight = recency_weights(records)
 
     def score(group: Sequence[Run]) -> float:
         """Sessions count for more than repeats within one."""
@@ -104,12 +106,12 @@ def usual_commands(records: Records, runs: Sequence[Run]) -> Iterator[list[Run]]
 
     families: defaultdict[tuple[str, ...], list[Run]] = defaultdict(list)
     for run in runs:
-        families[family(run.step)].append(run)
+        families[command_family(run.step)].append(run)
     ranked = sorted(families.values(), key=score, reverse=True)
     for members in takewhile(lambda group: score(group) >= _MIN_SHARE * score(ranked[0]), ranked):
         variants: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
         for run in (run for run in members if run.entry.status == 0):
-            variants[run.spelling].append(run)
+            variants[run.command, run.folder].append(run)
         enough = (
             group
             for group in variants.values()
@@ -133,10 +135,10 @@ def _common_prefix_runs(runs: Sequence[Run], minimum: int) -> list[Run]:
     """For a family with no usual form, its runs reduced to the words that all variants share."""
     if not runs or any(_target(run.step) for run in runs):
         return []
-    shared, folder = family(runs[0].step), Counter(run.folder for run in runs).most_common(1)[0][0]
+    shared, folder = command_family(runs[0].step), Counter(run.folder for run in runs).most_common(1)[0][0]
     step = Step(shared, " ".join(shared))
     folded = [
-        replace(run, step=step, entry=run.entry._replace(note=""), full_command=fold_space(run.step.text))
+        replace(run, step=step, entry=run.entry._replace(note=""), full_command=run.command)
         for run in runs
         if run.folder == folder and step.text in run.step.text
     ]
@@ -146,7 +148,7 @@ def _common_prefix_runs(runs: Sequence[Run], minimum: int) -> list[Run]:
 def _target(step: Step) -> str | None:
     """The script or module that a program without subcommands runs, unless it is a test file."""
     rest = (word for word in step.words[1:] if not word.startswith("-"))
-    name = next(rest, None) if len(family(step)) == 1 else None
+    name = next(rest, None) if len(command_family(step)) == 1 else None
     return None if name is None or "test" in posixpath.dirname(name) else name
 
 
@@ -160,7 +162,7 @@ def recurring_errors(records: Records, runs: Sequence[Run]) -> Iterator[list[Fai
         for error in (entry for entry in records[transcript] if entry.kind == "error"):
             if failed := [run for run in own if run.entry.turn == error.call]:
                 errors[error.value][transcript] = _failure(failed, error, own)
-    weight = weights(records)
+    weight = recency_weights(records)
     repeated = (list(failures.values()) for failures in errors.values() if len(failures) > 1)
     yield from sorted(
         repeated, key=lambda failures: -sum(weight[failure.run.transcript] for failure in failures)
@@ -169,10 +171,13 @@ def recurring_errors(records: Records, runs: Sequence[Run]) -> Iterator[list[Fai
 
 def _failure(failed: Sequence[Run], error: Entry, runs: Sequence[Run]) -> Failure:
     """A line of several commands does not show which one failed, so it passes when its last one next does."""
-    same = {family(run.step) for run in failed}
+    same = {command_family(run.step) for run in failed}
     later = [run for run in runs if run.entry.turn > error.turn]
-    again = next((i for i, run in enumerate(later) if family(run.step) == family(failed[-1].step)), None)
+    again = next(
+        (i for i, run in enumerate(later) if command_family(run.step) == command_family(failed[-1].step)),
+        None,
+    )
     if again is None or later[again].entry.status or later[again].step.piped:
         return Failure(failed[-1], error, (), None)
-    between = (run for run in later[:again] if run.entry.status == 0 and family(run.step) not in same)
+    between = (run for run in later[:again] if run.entry.status == 0 and command_family(run.step) not in same)
     return Failure(failed[-1], error, tuple(between), later[again])

@@ -9,6 +9,7 @@ from brain.formats.document import Document
 from brain.formats.work import RECORDED, Entry
 from brain.gate import evidence
 from brain.ops.sanitize import is_redacted
+from brain.store.history import hand_written_lines
 from brain.text.secrets import find_secrets
 from brain.text.secrets.private import find_custom
 from brain.wiki import claims
@@ -17,13 +18,14 @@ from brain.wiki.tree import Tree
 BRANCHES = "Branches"
 
 
-def line(sort: str, text: str, citations: Iterable[Citation], project: str | None) -> Claim:
+def recorded_line(sort: str, text: str, citations: Iterable[Citation], project: str | None) -> Claim:
     return Claim(
         text, tuple(dict.fromkeys(citations)), kind="outcome", project=project, extra=((RECORDED, sort),)
     )
 
 
 def sort_of(claim: Claim) -> str | None:
+    """Which kind of recorded line the claim is, such as `command`. None for any other claim."""
     return dict(claim.extra).get(RECORDED)
 
 
@@ -31,7 +33,7 @@ def is_recorded(claim: Claim) -> bool:
     return sort_of(claim) is not None
 
 
-def without_false_marks(tree: Tree, path: str, data: bytes) -> bytes:
+def without_forged_marks(tree: Tree, path: str, data: bytes) -> bytes:
     """Remove the "recorded" mark from each claim that an author, rather than code, wrote or changed.
 
     Marked lines skip the review, so an author must not be able to write or reword one.
@@ -55,7 +57,7 @@ def branch_link(transcript: str, entry: Entry, label: str) -> str | None:
     return link if link.endswith(f"|{label}]]") else None
 
 
-def if_acceptable(tree: Tree, claim: Claim, path: str) -> Claim | None:
+def checked_claim(tree: Tree, claim: Claim, path: str) -> Claim | None:
     """The claim with its id, or None if the gate would refuse it. One bad line must not block a Dream."""
     claim = replace(claim, id=claim.id or claim.fresh_id())
     texts = (markup.plain(claim.text), *(citation.quote for citation in claim.citations))
@@ -67,3 +69,11 @@ def if_acceptable(tree: Tree, claim: Claim, path: str) -> Claim | None:
         or evidence.faults(tree, claim, path)
     )
     return None if refused else claim
+
+
+def hand_written_text(tree: Tree, path: str) -> set[str]:
+    """The lines of the committed file that a person wrote, stripped."""
+    old = tree.base.parsed(path)
+    lines = hand_written_lines(tree.git, tree.commit, path) if old else set()
+    text = (tree.base.read(path) or b"").decode(errors="replace").split("\n")
+    return {text[line - 1].strip() for line in lines} - {""}

@@ -20,14 +20,21 @@ from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
 from brain.formats.layout import project_short_name
 from brain.formats.work import Entry, is_inside, project_steps
-from brain.store import history
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, work
 from brain.wiki.sessions import by_path as session_at
 from brain.wiki.tree import Tree
 from dream.record import commands
 from dream.record.commands import Failure, Records, Run
-from dream.record.lines import BRANCHES, branch_link, if_acceptable, line, quoted, sort_of
+from dream.record.lines import (
+    BRANCHES,
+    branch_link,
+    checked_claim,
+    hand_written_text,
+    quoted,
+    recorded_line,
+    sort_of,
+)
 
 _SECTIONS = {"command": "Commands", "place": "Where the work happens", "error": "Recurring errors"}
 _MAX_LINES = {"command": 8, "place": 4, "error": 4}
@@ -85,7 +92,7 @@ def update_project_page(tree: Tree, project: str) -> None:
 
 
 def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: Sequence[str]) -> None:
-    hand_written = cache(lambda: _hand_written_lines(tree, page))
+    hand_written = cache(lambda: hand_written_text(tree, page.path))
     ids = {claim.id for lines in wanted.values() for claim in lines}
     own = [claim for claim in page.claims() if sort_of(claim) in _SECTIONS and not claim.by_hand]
     # The gate refuses to let a page lose half its claims at once, so the next Dream removes the rest.
@@ -121,12 +128,6 @@ def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: 
     for heading in page.empty_sections():
         if heading.prose in (*_SECTIONS.values(), BRANCHES) and heading.raw.strip() not in hand_written():
             page.remove_at(page.position_of(heading))
-
-
-def _hand_written_lines(tree: Tree, page: Document) -> set[str]:
-    old = tree.base.parsed(page.path)
-    numbers = history.hand_written_lines(tree.git, tree.commit, page.path) if old else set()
-    return {block.raw.strip() for block in old.blocks if block.line in numbers} if old else set()
 
 
 def _move_to_summary(tree: Tree, claim: Claim) -> bool:
@@ -170,7 +171,7 @@ def _places(records: Records) -> Iterator[tuple[str, dict[str, Entry]]]:
                 and (folder := posixpath.dirname(entry.value))
             ):
                 folders[folder].setdefault(path, entry)
-    weight = commands.weights(records)
+    weight = commands.recency_weights(records)
     scores = {folder: sum(map(weight.__getitem__, changes)) for folder, changes in folders.items()}
     for folder in sorted(scores, key=lambda folder: -scores[folder]):
         often = scores[folder] >= _MIN_PLACE_SHARE * max(scores.values())
@@ -184,7 +185,7 @@ class _PageLines:
         self._name = markup.escape_inline(project_short_name(project))
 
     def command(self, runs: Sequence[Run]) -> Claim | None:
-        command, folder = runs[0].spelling
+        command, folder = runs[0].command, runs[0].folder
         sessions = {run.transcript for run in runs}
         alone = self._single_command_runs(runs)
         purposes = Counter(note for note, _ in {(run.entry.note, run.transcript): 0 for run in alone} if note)
@@ -218,15 +219,11 @@ class _PageLines:
 
     def error(self, failures: Sequence[Failure]) -> Claim | None:
         error = failures[0].error.value
-        command = Counter(failure.run.spelling[0] for failure in failures).most_common(1)[0][0]
-        failures = [failure for failure in failures if failure.run.spelling[0] == command]
-        tried = Counter(
-            text for failure in failures for text in {run.spelling[0]: 0 for run in failure.remedies}
-        )
+        command = Counter(failure.run.command for failure in failures).most_common(1)[0][0]
+        failures = [failure for failure in failures if failure.run.command == command]
+        tried = Counter(text for failure in failures for text in {run.command: 0 for run in failure.remedies})
         remedy = next((text for text, count in tried.most_common(1) if count > 1), None)
-        fixed = [
-            failure for failure in failures if any(run.spelling[0] == remedy for run in failure.remedies)
-        ]
+        fixed = [failure for failure in failures if any(run.command == remedy for run in failure.remedies)]
         if len(fixed or failures) < 2:
             return None
         quotes = []
@@ -236,9 +233,9 @@ class _PageLines:
                 Citation(path, failure.run.entry.turn, command),
                 Citation(path, failure.error.turn, error.removesuffix("…")),
             ]
-            remedies = [run for run in failure.remedies if run.spelling[0] == remedy]
+            remedies = [run for run in failure.remedies if run.command == remedy]
             after = (remedies[-1], failure.passed) if remedies else ()
-            quotes += [Citation(path, run.entry.turn, run.spelling[0]) for run in after if run]
+            quotes += [Citation(path, run.entry.turn, run.command) for run in after if run]
         text = (
             f"In the {self._name} project, {markup.code(command)} failed more than once with {quoted(error)}"
         )
@@ -271,5 +268,5 @@ class _PageLines:
         if stored := claims.get(tree, claim_id):
             return None if stored.claim.closed else stored.claim
         cited = [replace(quote, quote=fold_space(quote.quote)) for quote in quotes]
-        forms = (replace(line(sort, text, cited, self._project), id=claim_id) for text in texts)
-        return next(filter(None, (if_acceptable(tree, form, path) for form in forms)), None)
+        forms = (replace(recorded_line(sort, text, cited, self._project), id=claim_id) for text in texts)
+        return next(filter(None, (checked_claim(tree, form, path) for form in forms)), None)

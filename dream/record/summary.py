@@ -18,8 +18,16 @@ from brain.text.secrets import redact
 from brain.text.words import clip, fold_space
 from brain.wiki import work
 from brain.wiki.tree import Tree
-from dream.record.commands import family, is_project_specific
-from dream.record.lines import BRANCHES, branch_link, if_acceptable, is_recorded, line, quoted, sort_of
+from dream.record.commands import command_family, is_project_specific
+from dream.record.lines import (
+    BRANCHES,
+    branch_link,
+    checked_claim,
+    is_recorded,
+    quoted,
+    recorded_line,
+    sort_of,
+)
 
 SECTION = "Work"
 
@@ -96,8 +104,8 @@ class _SummaryLines:
         time = self._session.time_of(self._session.turns[quotes[0][0] - 1])
         text = f"{label}, {time.date()}: {rest}" if time else f"{label}: {rest}"
         cited = (Citation(self._path, turn, fold_space(quote)) for turn, quote in quotes)
-        return if_acceptable(
-            self._tree, line(sort, text, cited, self._session.project), layout.summary_of(self._path)
+        return checked_claim(
+            self._tree, recorded_line(sort, text, cited, self._session.project), layout.summary_of(self._path)
         )
 
     def dialogue(self, turns: Sequence[Turn]) -> Iterator[Claim]:
@@ -164,7 +172,7 @@ class _SummaryLines:
         runs: dict[tuple[str, ...], list[Entry]] = {}
         for entry in (entry for entry in entries if entry.kind == "command" and entry.status is not None):
             for key in {
-                family(step)
+                command_family(step)
                 for step in project_steps(entry.value, self._session.root)
                 if is_project_specific(step)
             }:

@@ -103,7 +103,9 @@ class VerdictStore:
 
     def add(self, verdicts: Sequence[Verdict]) -> None:
         if unknown := [verdict.id for verdict in verdicts if verdict.id not in self._shown]:
-            raise FormatError(f"No claim {unknown[0]} was put up for review. Take the ids from the packet.")
+            raise FormatError(
+                f"No claim {unknown[0]} was put up for review. Take the ids from the review's task."
+            )
         self._judged |= {verdict.id: (self._shown[verdict.id], verdict) for verdict in verdicts}
 
 

@@ -14,7 +14,7 @@ from brain.ops.workspace import Workspace
 from brain.results import ClaimInfo
 from brain.text.words import fold_space
 from brain.wiki import pages, sessions
-from evals.cases import Place, read_json
+from evals.cases import TurnAddress, read_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +102,7 @@ def normalize_quote(text: str) -> str:
     return fold_space(unicodedata.normalize("NFC", text))
 
 
-def cited_by(claims: Iterable[ClaimInfo]) -> set[Place]:
+def cited_by(claims: Iterable[ClaimInfo]) -> set[TurnAddress]:
     return {(citation.session, citation.turn) for claim in claims for citation in claim.citations}
 
 
@@ -129,7 +129,7 @@ class Contents:
         self.turns = {item: self._find(item) for item in evidence}
         """For each piece of evidence, the turns of its session that contain the quote."""
 
-    def _find(self, evidence: Evidence) -> set[Place]:
+    def _find(self, evidence: Evidence) -> set[TurnAddress]:
         session, quote = self.sessions.get(evidence.session), normalize_quote(evidence.quote)
         turns = session.turns if session else ()
         return {(evidence.session, turn.number) for turn in turns if quote in normalize_quote(turn.text)}

@@ -11,7 +11,7 @@ from brain.hooks.session_start import start_context
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.search.model_choice import has_runtime, model_name
-from evals.cases import Place
+from evals.cases import TurnAddress
 from evals.coding.judge import JudgeScores
 from evals.coding.labels import Contents, Label, Labels, cited_by, normalize_quote
 from evals.tables import align_columns
@@ -81,7 +81,7 @@ def measure(
     ]
     not_clean = {*stale, *(item.label for item in unresolved)}
 
-    def share(question: Label, turns: set[Place]) -> float:
+    def share(question: Label, turns: set[TurnAddress]) -> float:
         return fmean(bool(contents.turns[item] & turns) for item in question.evidence)
 
     questions = [question for question in labels.questions if question.evidence]
@@ -120,7 +120,7 @@ def _stale_claims(contents: Contents, reversal: Label) -> list[str]:
     ]
 
 
-def _pushed_turns(memory: Memory, contents: Contents, question: Label) -> set[Place]:
+def _pushed_turns(memory: Memory, contents: Contents, question: Label) -> set[TurnAddress]:
     """Turns cited by the claims that the start hook prints, in the project with the most evidence."""
     sessions = (contents.sessions.get(item.session) for item in question.evidence)
     projects = Counter(session.project for session in sessions if session and session.project)

@@ -15,8 +15,8 @@ from evals.cases import (
     Check,
     DataSet,
     Evidence,
-    Place,
     Question,
+    TurnAddress,
     all_found,
     read_json,
     share_found,
@@ -156,11 +156,11 @@ class Benchmark:
     measure: str
     depth: int
     per_session: bool
-    score: Callable[[Evidence, Collection[Place]], float]
+    score: Callable[[Evidence, Collection[TurnAddress]], float]
     cases: tuple[Case, ...]
     """Only the questions that have an answer and evidence are included."""
 
-    def places(self, hits: Iterable[Hit]) -> list[Place]:
+    def places(self, hits: Iterable[Hit]) -> list[TurnAddress]:
         return [(hit.session, None if self.per_session else hit.turn) for hit in hits if hit.session]
 
 

@@ -1,1 +1,1 @@
-"""`brain eval investigate`: retract observations, and count stale and lost conclusions."""
+"""`brain eval investigate`: in a made-up security incident, retract observations and check conclusions."""

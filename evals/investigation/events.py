@@ -45,6 +45,8 @@ class Inferred:
 
 @dataclass(frozen=True, slots=True)
 class Overturned:
+    """An observation is retracted."""
+
     note: Note
     how: str
     """How the note is retracted: by `claim`, `fact` or `session`, or as `ended`."""

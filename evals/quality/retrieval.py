@@ -11,7 +11,7 @@ from brain.progress import Progress, silent, track
 from brain.search import SIGNALS
 from brain.text.words import fold_space
 from evals import baselines
-from evals.cases import Case, Place, Question
+from evals.cases import Case, Question, TurnAddress
 from evals.datasets import loading
 from evals.datasets.loading import Benchmark
 from evals.scratch import cached_memory
@@ -63,7 +63,7 @@ class _Trial:
     system: str
     measure: str
     question: Question
-    found: Sequence[Place]
+    found: Sequence[TurnAddress]
 
 
 def measure(file: Path, plan: Plan, progress: Progress = silent) -> Report:
@@ -94,7 +94,7 @@ def summarise(system: str, measure: str, scored: Sequence[tuple[str, float]]) ->
     return Row(system, measure, round(fmean(score for _, score in scored), 4), categories)
 
 
-def whole_turns(context: str, turns: Mapping[Place, str]) -> list[Place]:
+def whole_turns(context: str, turns: Mapping[TurnAddress, str]) -> list[TurnAddress]:
     """The turns that appear in full in a context, ignoring white space."""
     folded = fold_space(context)
     return [place for place, text in turns.items() if fold_space(text) in folded]
@@ -145,7 +145,7 @@ def _brain_trials(benchmark: Benchmark, case: Case, plan: Plan) -> Iterator[_Tri
 
 
 def _context_trials(memory: Memory, case: Case, mode: str, budget: int) -> Iterator[_Trial]:
-    turns: dict[Place, str] = {
+    turns: dict[TurnAddress, str] = {
         (session["id"], number): message["content"]
         for session in case.sessions
         for number, message in enumerate(session["messages"], 1)
@@ -165,7 +165,7 @@ def _signals_to_omit(plan: Plan) -> list[tuple[str, ...]]:
 
 def _search(
     memory: Memory, benchmark: Benchmark, question: Question, mode: str, without: Sequence[str]
-) -> list[Place]:
+) -> list[TurnAddress]:
     hits = memory.search(
         question.text,
         limit=benchmark.depth,

@@ -28,9 +28,9 @@ from brain.web.http_server import serve_in_background
 from evals.scratch import cached_memory
 from evals.speed.synthetic import SyntheticHistory, questions_for
 from evals.speed.timing import as_installed, run_brain, run_interleaved, run_python, timed
-from sandbox.workset import opening
+from sandbox.workset import client
+from sandbox.workset.client import Folder
 from sandbox.workset.delivery import START_TOKENS
-from sandbox.workset.folder import Folder
 
 _COPY = "import shutil, sys; shutil.copytree(*sys.argv[1:], ignore=shutil.ignore_patterns('.git', '.brain'))"
 _MCP_INITIALIZE = {
@@ -97,7 +97,7 @@ class _Bench:
         command, copy, call = self._medians(
             lambda _: run_brain(root, "sandbox", "init", emptied(part), env=outside).seconds,
             lambda _: run_python("-c", _COPY, root, emptied(whole)).seconds,
-            lambda _: timed(partial(opening.create, CopyOrigin(str(emptied(part)), str(root)), START_TOKENS))[
+            lambda _: timed(partial(client.create, CopyOrigin(str(emptied(part)), str(root)), START_TOKENS))[
                 0
             ],
         )
@@ -116,7 +116,7 @@ class _Bench:
 
             with serve_in_background(counting_app) as url:
                 origin = CopyOrigin(str(self.scratch / "remote"), server=url, token=token)
-                opening.create(origin, START_TOKENS)
+                client.create(origin, START_TOKENS)
                 for number in range(self.runs):
                     before = requests.count("http")
                     files = _recall(origin, self._question(number))
@@ -152,7 +152,7 @@ class _Bench:
 
 
 def _recall(origin: CopyOrigin, question: str) -> int:
-    with opening.source_of(origin) as source:
+    with client.source_of(origin) as source:
         folder = Folder(Path(origin.folder))
         return len(folder.exchange(lambda cached: source.recall(question, DEFAULT_BUDGET, cached)).files)
 

@@ -28,7 +28,7 @@ _I = TypeVar("_I", bound=Interval)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Setting:
+class StudyConditions:
     """The data, models and seed that produced a study's figures."""
 
     data: str
@@ -86,7 +86,7 @@ class Figure:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Study:
     title: str
-    setting: Setting
+    setting: StudyConditions
     arms: tuple[str, ...]
     memories: int
     questions: int
@@ -99,7 +99,7 @@ class Study:
 
 def summarise(
     title: str,
-    setting: Setting,
+    setting: StudyConditions,
     trials: Sequence[Trial],
     notes: Sequence[str] = (),
     stopped: str | None = None,

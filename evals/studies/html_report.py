@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from evals.intervals import Interval
-from evals.studies.figures import MEASURES, SHARES, Figure, Setting, Study, format_value, table
+from evals.studies.figures import MEASURES, SHARES, Figure, Study, StudyConditions, format_value, table
 
 _MEANINGS = {
     "accuracy": "The share of answers that were right.",
@@ -30,7 +30,7 @@ class Counts:
     """A result that is a plain count, without a confidence interval."""
 
     title: str
-    setting: Setting
+    setting: StudyConditions
     about: str
     systems: dict[str, dict[str, int]]
 

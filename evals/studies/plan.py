@@ -58,7 +58,7 @@ class Plan:
         return self.dreamt or build_memory(case.sessions, workspace, engine=self.engine, owner=case.owner)
 
 
-def content_of(arm: str) -> str:
+def memory_arm_of(arm: str) -> str:
     return "wiki" if arm == NO_INDEX else arm
 
 

@@ -9,9 +9,8 @@ from typing import Any
 
 from brain.disk import write_atomically
 from brain.errors import FormatError
-from evals.cases import Place
-from evals.readers import Reading
-from evals.seen import Seen
+from evals.cases import TurnAddress
+from evals.readers import Reading, Seen
 
 
 def digest(*parts: object) -> str:
@@ -27,7 +26,7 @@ def to_json(value: Any) -> Any:
     )
 
 
-def places(pairs: Iterable[Iterable[Any]]) -> frozenset[Place]:
+def places(pairs: Iterable[Iterable[Any]]) -> frozenset[TurnAddress]:
     return frozenset((session, turn) for session, turn in pairs)
 
 

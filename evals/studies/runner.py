@@ -15,8 +15,8 @@ from evals.cases import Case, Check, DataSet, Question
 from evals.datasets.loading import PERSONAS
 from evals.readers import AgentReader, ContextReader, HistoryReader, Reader, Reading, prompt
 from evals.scratch import fail_on_warning, working_folder
-from evals.studies.figures import Setting, Study, Trial, summarise
-from evals.studies.plan import BASELINES, NO_INDEX, Plan, content_of
+from evals.studies.figures import Study, StudyConditions, Trial, summarise
+from evals.studies.plan import BASELINES, NO_INDEX, Plan, memory_arm_of
 from evals.studies.records import Cache, digest, reading_from, to_json
 from evals.studies.scoring import item_for, score, verdict_of
 from sandbox import prompts as texts
@@ -75,13 +75,13 @@ class _Runner:
             *map(prompt, ("form", "history")), *map(texts.prompt, ("ask", "citing", "recall"))
         )
 
-    def setting(self) -> Setting:
+    def setting(self) -> StudyConditions:
         plan, models = self._plan, self._models
         reader, judge = f"none ({plan.mode} evidence of {plan.budget} tokens)", None
         if models:
             reader = f"{models.provider} {models.reader.name} ({'with' if plan.index else 'no'} index)"
             judge = self._judge.name if self._judge else "code"
-        return Setting(
+        return StudyConditions(
             data=self._data.name,
             seed=plan.seed,
             engine=plan.engine,
@@ -114,10 +114,10 @@ class _Runner:
         plan, models = self._plan, self._models
         if arm in BASELINES:
             budget = plan.budget_of(arm)
-            asking = (models.reader, self._spending) if models else None
-            return HistoryReader(case.sessions, budget, asking), (digest(case.sessions), budget)
+            model_and_budget = (models.reader, self._spending) if models else None
+            return HistoryReader(case.sessions, budget, model_and_budget), (digest(case.sessions), budget)
         path = arms.cached_arm(
-            plan.memory_of(case, self._workspace), self._workspace / "arms", content_of(arm)
+            plan.memory_of(case, self._workspace), self._workspace / "arms", memory_arm_of(arm)
         )
         if plan.mode == "hybrid":
             path = _copy_with_embeddings(path)

@@ -13,8 +13,7 @@ from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
 from evals.cases import Check, Question, share_found, with_sessions
 from evals.datasets.loading import LOCOMO, MEMORA
-from evals.readers import Reading, prompt
-from evals.seen import Seen
+from evals.readers import Reading, Seen, prompt
 from evals.studies.records import digest
 from sandbox.agent.budget import Budget
 from sandbox.agent.loop import Agent

@@ -10,7 +10,7 @@ from brain.progress import Progress, silent
 from evals.cases import DataSet
 from evals.datasets import loading
 from evals.investigation.runner import measure as investigate
-from evals.studies.figures import Setting, Study
+from evals.studies.figures import Study, StudyConditions
 from evals.studies.html_report import Counts, page
 from evals.studies.plan import Plan
 from evals.studies.runner import run
@@ -54,7 +54,9 @@ def measure(
     scores = {"Brain": report.brain, "retrieval alone": report.retrieval}
     counts = Counts(
         title="Retractions",
-        setting=Setting(data="investigations", seed=seed, engine="none", reader="none", judge=report.judge),
+        setting=StudyConditions(
+            data="investigations", seed=seed, engine="none", reader="none", judge=report.judge
+        ),
         about=f"After each of {report.brain.retractions:,} retractions: statements that were served though "
         "false (stale), and true ones that were not served (lost). Lower is better.",
         systems={name: {"stale": score.stale, "lost": score.lost} for name, score in scores.items()},

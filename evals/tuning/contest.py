@@ -106,12 +106,14 @@ def split(memories: Sequence[_T], seed: int) -> tuple[list[_T], list[_T]]:
 
 
 class Contest(Generic[_T]):
-    def __init__(self, present: _T, search: Evaluator[_T], out: Path) -> None:
+    """Measures candidates against the best so far, starting from the installed version."""
+
+    def __init__(self, installed: _T, search: Evaluator[_T], out: Path) -> None:
         self.trials: list[Trial] = []
         self._search, self._out = search, out
         out.mkdir(parents=True, exist_ok=True)
-        (measured,) = search.measure([present])
-        self._leaders = [(present, measured)]
+        (measured,) = search.measure([installed])
+        self._leaders = [(installed, measured)]
         self._seconds, self._tokens = measured.seconds, measured.tokens
 
     @property
@@ -160,16 +162,16 @@ class Contest(Generic[_T]):
         seed: int,
     ) -> tuple[Outcome, _T | None]:
         """Test two finalists: the best candidate, and the leader at halfway, which has overfitted less."""
-        (present, start), *leaders = self._leaders
+        (installed, start), *leaders = self._leaders
         last = len(leaders) - 1
         chosen = [leaders[place] for place in sorted({last // 2, last})] if leaders else []
-        entrants = [present, *(candidate for candidate, _ in chosen)]
+        entrants = [installed, *(candidate for candidate, _ in chosen)]
         checks = [self._checks(held_back, entrants, seed)] if chosen else []
         # Guards can only cancel a win and may cost more than the search, so skip them if none gains.
         if checks and any(map(_is_clear_gain, checks[0])):
             checks += [self._checks(guard, entrants, seed) for guard in guards]
         finalists = [
-            _finalist(change(candidate, present), fmean(measured.scores) - fmean(start.scores), *own_checks)
+            _finalist(change(candidate, installed), fmean(measured.scores) - fmean(start.scores), *own_checks)
             for (candidate, measured), own_checks in zip(chosen, zip(*checks, strict=True), strict=True)
         ]
         winning = [place for place, finalist in enumerate(finalists) if finalist.wins]

@@ -1,12 +1,14 @@
-"""The tool loop: ask the model, run its tool calls, and repeat until it answers with text.
+"""Two ways to use a model: `Agent`, the tool loop, and `ask_structured`, one request for a JSON reply.
 
-However a run ends, every call in `messages` has a result, so the conversation can be continued.
+The loop asks the model, runs its tool calls, and repeats until it answers with text. However a run ends,
+every call in `messages` has a result, so the conversation can be continued.
 """
 
 import contextlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from brain.errors import BrainError, UsageError
 from sandbox.agent.budget import Budget, BudgetError, Usage
@@ -21,8 +23,10 @@ from sandbox.agent.model import (
     ToolCall,
     ToolResult,
     UserMessage,
+    strict_json,
 )
-from sandbox.agent.tools import answer, sendable
+from sandbox.agent.schemas import parse_as, schema_of
+from sandbox.agent.tools import run_call, without_surrogates
 from sandbox.agent.trace import Trace
 
 _MAX_UNUSABLE_REPLIES = 3
@@ -40,6 +44,10 @@ _INTERRUPTED = "The run was interrupted before this call finished."
 
 _ELIDED = "[This result was removed because the context is full. If you need it, ask again for less.]"
 _MIN_ELIDED_LENGTH = 2 * len(_ELIDED)
+
+_Shape = TypeVar("_Shape")
+
+_ATTEMPTS = 3
 
 
 class Agent:
@@ -60,7 +68,7 @@ class Agent:
         self.budget = budget
         self.name = name
         self.messages: list[Message] = []
-        self._system = sendable(system)
+        self._system = without_surrogates(system)
         self._tools = {tool.name: tool for tool in tools}
         self._trace = trace
         self._max_output = max_output
@@ -78,7 +86,7 @@ class Agent:
         if not self.messages:
             self._record("start", model=self.model.name, system=self._system, tools=list(self._tools))
         self._seen.clear()
-        self._add_user_text(sendable(prompt))
+        self._add_user_text(without_surrogates(prompt))
         try:
             return self._loop(until)
         except BrainError as error:
@@ -155,7 +163,7 @@ class Agent:
         try:
             for call in reply.calls:
                 self._record("call", tool=call.name, arguments=call.parsed() or call.arguments)
-                results.append(result := answer(call, self._tools))
+                results.append(result := run_call(call, self._tools))
                 self._record("result", tool=call.name, text=result.text, error=result.is_error)
         finally:
             unanswered = (ToolResult(call.id, _INTERRUPTED, True) for call in reply.calls[len(results) :])
@@ -221,3 +229,37 @@ def _with_elided(message: Message, chosen: set[ToolResult]) -> Message:
         return replace(message, blocks=(), usage=Usage())
     results = (replace(result, text=_ELIDED) if result in chosen else result for result in message.results)
     return replace(message, results=tuple(results))
+
+
+def ask_structured(
+    shape: type[_Shape], model: Model, system: str, prompt: str, budget: Budget, trace: Trace, name: str
+) -> _Shape:
+    """Ask for an instance of `shape`. An unusable reply is retried with the reason added to the prompt."""
+    trace.record(name, "prompt", model=model.name, text=prompt)
+    problem = ""
+    for _ in range(_ATTEMPTS):
+        feedback = f"\n\nYour last answer could not be used: {problem}" if problem else ""
+        messages = (UserMessage(without_surrogates(prompt + feedback)),)
+        reply = model.complete(
+            Conversation(without_surrogates(system), messages, schema=schema_of(shape)), budget
+        )
+        trace.record(name, "reply", text=reply.text, stop=reply.stop, usage=reply.usage, spent=budget.usage)
+        if reply.stop == "refusal":
+            raise ModelError(f"{model.name} refused the request. {reply.text[:300]}".strip())
+        if reply.stop == "cut_off":
+            problem = "It was cut off at the length limit."
+            continue
+        try:
+            return parse_as(shape, _parse_object(reply.text))
+        except UsageError as error:
+            problem = str(error)
+    raise ModelError(f"{model.name} gave no usable answer in {_ATTEMPTS} tries. {problem}")
+
+
+def _parse_object(text: str) -> dict[str, Any]:
+    """Ignore text around the object: a server that cannot enforce a schema may add a code fence."""
+    try:
+        value: dict[str, Any] = strict_json(text[text.index("{") : text.rindex("}") + 1])
+    except (ValueError, RecursionError):
+        raise UsageError("It was not a JSON object.") from None
+    return value

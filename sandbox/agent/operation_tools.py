@@ -111,7 +111,7 @@ def _page_of_lines(texts: Sequence[str], skip: int) -> str:
     return "\n".join(page)
 
 
-def unmarked(text: str) -> str:
+def without_output_marks(text: str) -> str:
     """Remove the markers of Brain's own output from around a text, if it has them."""
     is_marked = text.startswith(_OPENING_MARK) and text.endswith(_CLOSING_MARK)
     return text[len(_OPENING_MARK) : -len(_CLOSING_MARK)] if is_marked else text

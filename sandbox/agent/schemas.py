@@ -83,7 +83,7 @@ def _model(parameters: Sequence[inspect.Parameter]) -> Any:
         fields[parameter.name] = kind, Field(default, description=description)
 
     def drop_nulls(values: object) -> object:
-        """With a `strict` schema, a model sends null for an argument that it wants to leave out."""
+        """With a strict schema, a model sends null for an argument that it wants to leave out."""
         if not isinstance(values, dict):
             raise ValueError("It must be a JSON object.")
         if unknown := [name for name in values if name not in fields]:
@@ -144,14 +144,16 @@ def _simplified(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> di
     return result
 
 
-def strict(schema: Mapping[str, Any]) -> dict[str, Any]:
+def to_strict_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
     """Convert a schema for APIs that need every field to be required. An optional field may be null."""
     result = dict(schema)
     if "items" in schema:
-        result["items"] = strict(schema["items"])
+        result["items"] = to_strict_schema(schema["items"])
     if "properties" in schema:
         result["properties"] = {
-            name: strict(field) if name in schema.get("required", ()) else _nullable(strict(field))
+            name: to_strict_schema(field)
+            if name in schema.get("required", ())
+            else _nullable(to_strict_schema(field))
             for name, field in schema["properties"].items()
         }
         result |= {"required": list(schema["properties"]), "additionalProperties": False}

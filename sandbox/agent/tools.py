@@ -27,7 +27,7 @@ def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
     )
 
 
-def answer(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
+def run_call(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
     """Run a call. An error that the model can fix becomes an error result; any other is raised."""
     try:
         return ToolResult(call.id, _as_result(_run(call, tools)))
@@ -46,7 +46,7 @@ def _run(call: ToolCall, tools: Mapping[str, Tool]) -> str:
     return tools[call.name].run(arguments)
 
 
-def sendable(text: str) -> str:
+def without_surrogates(text: str) -> str:
     """Replace lone surrogates, which can come from file names or invalid bytes, and which no API accepts."""
     return text.encode(errors="replace").decode()
 
@@ -58,4 +58,4 @@ def cut_to_fit(text: str) -> str:
 
 
 def _as_result(text: str) -> str:
-    return sendable(cut_to_fit(text)) if text.strip() else "(no output)"
+    return without_surrogates(cut_to_fit(text)) if text.strip() else "(no output)"

@@ -12,7 +12,6 @@ from sandbox.agent.budget import Usage
 from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall, UserMessage
 from sandbox.clients.errors import MALFORMED_STREAM_ERRORS, error_from_body
 from sandbox.clients.retrying_client import RequestHandle, http_client
-from sandbox.clients.urls import is_vendor
 
 _Block = dict[str, Any]
 
@@ -41,9 +40,9 @@ class _Sdk(anthropic.Anthropic):
 
 
 class AnthropicApi:
-    def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: str | None, is_vendor: bool) -> None:
         self.url = base_url or _URL
-        self.is_vendor = is_vendor("anthropic", base_url)
+        self.is_vendor = is_vendor
         self._model = model
         # With no key at all, the SDK would look for one in the environment and on disk.
         self._sdk = _Sdk(

@@ -15,7 +15,6 @@ from sandbox.clients.errors import (
     error_from_body,
 )
 from sandbox.clients.retrying_client import RequestHandle, http_client
-from sandbox.clients.urls import is_vendor
 
 _URL = "https://api.openai.com/v1"
 # Parameters that can be dropped, each with the phrase that a server uses to reject it.
@@ -30,9 +29,9 @@ class _Sdk(openai.OpenAI):
 
 
 class OpenAiApi:
-    def __init__(self, model: str, base_url: str | None, api_key: str | None) -> None:
+    def __init__(self, model: str, base_url: str | None, api_key: str | None, is_vendor: bool) -> None:
         self.url = base_url or _URL
-        self.is_vendor = is_vendor("openai", base_url)
+        self.is_vendor = is_vendor
         self._model = model
         self._uses_responses = self.is_vendor
         # Local servers silently ignore `max_completion_tokens`, which would leave the output uncapped.

@@ -9,8 +9,8 @@ from typing import Any
 
 from sandbox.agent.budget import Usage
 from sandbox.agent.model import BYTES_PER_TOKEN, Conversation, Message, Reply, Stop, ToolCall
-from sandbox.agent.schemas import strict
-from sandbox.agent.tools import sendable
+from sandbox.agent.schemas import to_strict_schema
+from sandbox.agent.tools import without_surrogates
 
 _COMPLETE_REASONS = (
     "stop",
@@ -33,7 +33,7 @@ def parameters(conversation: Conversation) -> dict[str, Any]:
     messages += [part for message in conversation.messages for part in _messages(message)]
     result: dict[str, Any] = {"messages": messages, "stream_options": {"include_usage": True}}
     if conversation.schema is not None:
-        format_ = {"name": "reply", "strict": True, "schema": strict(conversation.schema)}
+        format_ = {"name": "reply", "strict": True, "schema": to_strict_schema(conversation.schema)}
         result["response_format"] = {"type": "json_schema", "json_schema": format_}
     if conversation.tools:
         result["tools"] = [
@@ -109,7 +109,7 @@ class _PartialReply:
     def reasoning(self) -> tuple[dict[str, Any], ...]:
         """The reasoning fields that DeepSeek and OpenRouter require to be sent back with the tool calls."""
         fields = {
-            "reasoning_content": sendable(self.reasoning_content),
+            "reasoning_content": without_surrogates(self.reasoning_content),
             "reasoning_details": self.reasoning_details,
         }
         return tuple({name: value} for name, value in fields.items() if value)
@@ -159,7 +159,11 @@ def read(chunks: Iterable[dict[str, Any]], conversation: Conversation, limit: in
     stop = "refusal" if partial.refusal else _stop_reason(reason.lower())
     text = partial.refusal or _LEADING_THOUGHT.sub("", partial.text)
     return Reply(
-        sendable(text), _with_unique_ids(partial.calls, conversation), stop, usage, partial.reasoning()
+        without_surrogates(text),
+        _with_unique_ids(partial.calls, conversation),
+        stop,
+        usage,
+        partial.reasoning(),
     )
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from sandbox.agent.budget import Usage
 from sandbox.agent.model import Conversation, Message, Reply, Stop, ToolCall
-from sandbox.agent.schemas import strict
-from sandbox.agent.tools import sendable
+from sandbox.agent.schemas import to_strict_schema
+from sandbox.agent.tools import without_surrogates
 from sandbox.clients.errors import error_from_body
 
 _Item = Mapping[str, Any]
@@ -22,7 +22,7 @@ def parameters(conversation: Conversation) -> dict[str, Any]:
     if conversation.system.strip():
         result["instructions"] = conversation.system
     if conversation.schema is not None:
-        format_ = {"name": "reply", "strict": True, "schema": strict(conversation.schema)}
+        format_ = {"name": "reply", "strict": True, "schema": to_strict_schema(conversation.schema)}
         result["text"] = {"format": {"type": "json_schema", **format_}}
     if conversation.tools:
         # Strict is the default here, and would make the model fill in every optional argument.
@@ -80,7 +80,7 @@ def _reply(items: list[_Item], stop: Stop, usage: Usage) -> Reply:
     answers = [message for message in messages if message.get("phase") != "commentary"] or messages
     parts = [part for message in answers for part in message["content"]]
     if refusals := [part["refusal"] for part in parts if part["type"] == "refusal"]:
-        return Reply(sendable("\n".join(refusals)), stop="refusal", usage=usage)
+        return Reply(without_surrogates("\n".join(refusals)), stop="refusal", usage=usage)
     text = "\n".join(part["text"] for part in parts if part["type"] == "output_text")
     calls = tuple(
         ToolCall(item["call_id"], item["name"], item["arguments"])
@@ -90,7 +90,7 @@ def _reply(items: list[_Item], stop: Stop, usage: Usage) -> Reply:
     # Reasoning without its content would be looked up by id, and the items after it need their reasoning.
     can_resend = all(item.get("encrypted_content") for item in items if item["type"] == "reasoning")
     blocks = tuple({key: value for key, value in item.items() if value is not None} for item in items)
-    return Reply(sendable(text), calls, stop, usage, blocks if can_resend else ())
+    return Reply(without_surrogates(text), calls, stop, usage, blocks if can_resend else ())
 
 
 def _usage(reported: dict[str, Any]) -> Usage:

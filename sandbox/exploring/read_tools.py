@@ -1,8 +1,9 @@
-"""The tools with which Brain's own agents explore a memory.
+"""The tools with which Brain's own agents explore a memory. MCP clients get them as `grep` and `read`.
 
 They read Git's objects and the staged change, never the file system, so no path can lead outside.
 """
 
+import contextlib
 import json
 import re
 from collections import Counter
@@ -15,7 +16,7 @@ from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.formats.scope import Origin
-from brain.ops.definition import require_range
+from brain.ops.definition import ToolSpec, operation, require_range
 from brain.ops.erasure.scrubbed_history import ScrubbedHistory
 from brain.ops.log_and_diff import operation_of
 from brain.ops.paging import (
@@ -37,7 +38,7 @@ from brain.wiki.tree import Tree
 from sandbox.agent.model import Tool
 from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import tool
-from sandbox.exploring.grepping import Match, grep
+from sandbox.exploring.git_grep import Match, git_grep
 from sandbox.exploring.patches import committed_patch, staged_patch
 from sandbox.exploring.paths import is_visible, locate, tree_path, turn_at
 
@@ -52,8 +53,8 @@ _Skip = Annotated[int, "How many results to pass over, to see the next ones."]
 _Offset = Annotated[int, "Only to go on inside one very long line or turn, as a page's last line says."]
 
 
-def read_tools(tree: Tree, guard: AbstractContextManager[object] | None = None) -> list[Tool]:
-    """`guard` is held during each call, so that threads can share the tree."""
+def read_tools(tree: Tree, lock: AbstractContextManager[object] | None = None) -> list[Tool]:
+    """`lock` is held during each call, so that threads can share the tree."""
     reader = Reader(tree)
     methods: dict[str, Callable[..., str]] = {
         "list": reader.list_folder,
@@ -65,7 +66,7 @@ def read_tools(tree: Tree, guard: AbstractContextManager[object] | None = None) 
     }
     tools = [tool(method, name=name) for name, method in methods.items()]
     tools.insert(3, _search_tool(tree))
-    return [_guarded(inner, guard) for inner in tools] if guard else tools
+    return [_with_lock(inner, lock) for inner in tools] if lock else tools
 
 
 def _search_tool(tree: Tree) -> Tool:
@@ -79,9 +80,9 @@ def _search_tool(tree: Tree) -> Tool:
     return Tool(search.name, f"{derived.description}\n\n{note}", derived.schema, run)
 
 
-def _guarded(inner: Tool, guard: AbstractContextManager[object]) -> Tool:
+def _with_lock(inner: Tool, lock: AbstractContextManager[object]) -> Tool:
     def run(arguments: Mapping[str, Any]) -> str:
-        with guard:
+        with lock:
             return inner.run(arguments)
 
     return replace(inner, run=run)
@@ -151,7 +152,7 @@ class Reader:
         A match in a file is shown as path:line, and one in a session as path#turn.
         """
         end = require_range("skip", skip, 0, 10_000) + _MATCHES
-        matches = grep(
+        matches = git_grep(
             self._tree, pattern, self._prefix_of(path), end + 1, ignore_case=ignore_case, fixed=fixed
         )
         lines = [self._match_line(match) for match in matches[skip:end]]
@@ -240,3 +241,54 @@ class Reader:
             room = _CITED_CHARS if turn.number == citation.turn else _NEIGHBOUR_CHARS
             lines.append(turn_excerpt(session, turn, room, citation.quote, self._tree.deletions))
         return "\n".join(lines)
+
+
+@operation("reads", tool=ToolSpec("Find exact text"))
+def grep(
+    workspace: Workspace,
+    pattern: Annotated[str, "A regular expression, matched against each line whatever its case."],
+    path: Annotated[str, "A folder or file to keep to, such as `notes`. Default: everything."] = "",
+    skip: Annotated[int, "To see more: the number that the last line of the previous reply gave."] = 0,
+    fixed: Annotated[bool, "Take the pattern as plain text."] = False,
+) -> str:
+    """Every line that matches a pattern. For exact words, and for lists and counts that must be complete."""
+    from sandbox.exploring.read_tools import Reader
+
+    with workspace.tree() as tree:
+        return Reader(tree).grep(pattern, path, fixed=fixed, skip=skip)
+
+
+@operation("reads", tool=ToolSpec("Read a page or conversation"))
+def read(
+    workspace: Workspace,
+    path: Annotated[
+        str,
+        "A file or folder (`.` is the root), a page's name, a session's id, a turn as SESSION#t3, "
+        "or a claim as c:ID.",
+    ],
+    start: Annotated[int, "The first line of a file, turn of a session or entry of a folder."] = 1,
+    offset: Annotated[int, "Only to go on inside one very long line or turn, as the last line says."] = 0,
+) -> str:
+    """Read a page, note or conversation, or list a folder. A turn comes with its neighbours, and a claim with
+    the turns that it cites. A long text comes in pages, whose last line says how to go on."""
+    from sandbox.exploring.read_tools import Reader
+
+    if citation := re.fullmatch(r"\[(c:\w+|[^][]+#t\d+|[^][]+\.md:\d+)]", path):
+        path = citation[1]
+    with workspace.tree() as tree:
+        reader = Reader(tree)
+        if re.fullmatch(r"c:\w+|.+#t\d+", path):
+            return reader.follow(path)
+        with contextlib.suppress(NotFoundError):
+            return reader.read(path, start, offset)
+        if line := re.fullmatch(r"(.+\.(?:md|dl)):(\d{1,9})", path):
+            return reader.read_from_line(line[1], int(line[2]))
+        with contextlib.suppress(NotFoundError):
+            listing = reader.list_folder(path, skip=require_range("start", start, 1, 10**9) - 1)
+            return re.sub(r"skip=(\d+)\.]\Z", lambda match: f"start={int(match[1]) + 1}.]", listing)
+        if re.fullmatch(r"[0-9a-z]{10}", path):
+            with contextlib.suppress(NotFoundError):
+                return reader.follow(path)
+    raise NotFoundError(
+        f"There is no file, folder, page, session or claim {path!r}. Try `search` or `index`."
+    )

@@ -59,7 +59,7 @@ class Packer:
         self.pages = compact_index.listed_pages(files, owner)
         own_guide = (files.read(GUIDE) or b"").decode("utf-8-sig", errors="replace")
         guide, index = _guide(own_guide), self._index(owner, index_bytes)
-        self.map_size = len(guide) + len(index)
+        self.overview_bytes = len(guide) + len(index)
         for path, file in ((GUIDE, _generated_file(guide)), (INDEX, _generated_file(index))):
             if held.get(path) != file.version:
                 self.delivery.files[path] = file
@@ -126,7 +126,7 @@ class Packer:
 
 def starting_files(files: Files, budget: int, held: FileVersions) -> Delivery:
     packer = Packer(files, held, min(_INDEX_BYTES, budget))
-    room = budget * BYTES_PER_TOKEN - packer.map_size
+    room = budget * BYTES_PER_TOKEN - packer.overview_bytes
     if room < 0:
         raise UsageError(
             f"A budget of {budget} tokens does not hold AGENTS.md and the index. Give 2500 or more."

@@ -47,7 +47,7 @@ class RemoteSource:
                 body = json.dumps(arguments | self._scope)
                 response = client.post(f"{self._server}/v1/{route}", content=body, headers=headers)
         except httpx2.DecodingError:
-            raise BrainError(f"{self._server} is not Brain's server: it answered oddly.") from None
+            raise BrainError(f"{self._server} is not Brain's server: its reply cannot be decoded.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError) as error:
             # The last two come from a proxy variable that httpx2 cannot use.
             raise BrainError(f"Cannot reach {self._server}: {error}. Is `brain serve` running?") from None
@@ -57,7 +57,9 @@ class RemoteSource:
                 return _parse_delivery(response.content)
             message = f"{self._server} refused: {response.json()['error']}"
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise BrainError(f"{self._server} is not Brain's server: it answered {status} oddly.") from None
+            raise BrainError(
+                f"{self._server} is not Brain's server: its reply (HTTP {status}) is malformed."
+            ) from None
         raise UsageError(message) if status == 400 else BrainError(message)
 
 

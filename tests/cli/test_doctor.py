@@ -185,7 +185,7 @@ def test_doctor_checks_hosts_sources_and_the_schedule(doctor, memory, cli, home,
     set_age(Staged(memory).stage.home, 2)
     service = schedule._files(root, "systemd")[0]
     service.parent.mkdir(parents=True)
-    service.write_text(schedule.entry(schedule.job_for(root, "03:00", None), "systemd")[str(service)])
+    service.write_text(schedule.entry_texts(schedule.job_for(root, "03:00", None), "systemd")[str(service)])
     assert "schedule" in doctor()["ok"]
     edit(service, sys.executable, "/gone/python")
     by_state = doctor()

@@ -97,7 +97,7 @@ def test_every_command_exits_cleanly_on_an_error(cli, memory, monkeypatch, home,
     monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
     monkeypatch.setattr("tempfile.tempdir", str(home))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a phrase")))
-    for target in ("sandbox.workset.opening.origin_at", "brain.doctor.run.doctor"):
+    for target in ("sandbox.workset.client.origin_at", "brain.doctor.run.doctor"):
         monkeypatch.setattr(target, fail)
     monkeypatch.setattr(Memory, "create", fail)
     monkeypatch.setattr(Workspace, "__init__", fail)

@@ -31,7 +31,7 @@ def write_record(memory):
     handles = open_workspace(memory)
     with handles.git() as git:
         with Tree.at_head(git) as tree:
-            batch = [BacklogFilter().waiting(tree, info) for info in sessions.waiting(tree)]
+            batch = [BacklogFilter().pending(tree, info) for info in sessions.waiting(tree)]
             stage = Stage.begin(tree, OFFLINE, batch)
             for waiting in batch:
                 record.summarise(tree, tree.session(waiting.path), waiting.path)

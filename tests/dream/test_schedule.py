@@ -114,7 +114,7 @@ def test_cron_keeps_other_entries_and_one_for_each_memory(memory, home, tmp_path
 
 
 def test_installing_in_another_scheduler_moves_the_entry(memory, home):
-    name = schedule.name_of(memory.path)
+    name = schedule.entry_name(memory.path)
     run(memory.path, "--kind", "cron", "--install")
     assert run(memory.path, "--kind", "systemd", "--install")["removed"] == ["cron"]
     assert "03:30:00\nPersistent=true" in (home / f".config/systemd/user/{name}.timer").read_text()
@@ -150,7 +150,7 @@ def test_a_scheduler_that_fails_is_left_as_it_was(memory, home, kind):
 )
 def test_what_could_not_run_is_refused(tmp_path, name, at, engine, cause):
     with pytest.raises(BrainError, match=cause):
-        schedule.entry(schedule.job_for(tmp_path / name, at, engine), "cron")
+        schedule.entry_texts(schedule.job_for(tmp_path / name, at, engine), "cron")
 
 
 def test_windows_is_refused_whichever_scheduler_is_named(memory, home, monkeypatch):
@@ -239,5 +239,5 @@ def test_a_path_too_long_for_cron_keeps_the_agents_folder(tmp_path, monkeypatch)
         folder.mkdir()
     (tmp_path / "agents/claude").touch(mode=0o755)
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
-    line = schedule.entry(schedule.job_for(tmp_path / "m", "3:30", None), "cron")["crontab"]
+    line = schedule.entry_texts(schedule.job_for(tmp_path / "m", "3:30", None), "cron")["crontab"]
     assert f"PATH={tmp_path}/agents:/usr/bin:/bin " in line

@@ -8,8 +8,7 @@ from brain.errors import UsageError
 from brain.truth import maintenance
 from evals.investigation.events import Concluded, Inferred, Overturned, generate_events
 from evals.investigation.judge import Atom, Judge, Note
-from evals.investigation.runner import measure
-from evals.investigation.systems import RetrievalBaseline
+from evals.investigation.runner import RetrievalBaseline, measure
 
 
 def atom(relation, *arguments):

@@ -14,9 +14,8 @@ from brain.hooks.capture import HookInput
 from brain.hooks.trial import NOTICE, enrol
 from brain.ops.workspace import Workspace
 from brain.settings import TRIAL_SHARE, parse_value, store_setting
-from evals.replay import trial
-from evals.replay.questions import read_questions
-from evals.replay.runner import Plan, replay
+from evals import index_trial
+from evals.replay import Plan, read_questions, replay
 
 QUESTIONS = """
 [[question]]
@@ -147,7 +146,7 @@ def test_the_trial_compares_its_conversations_and_warns_of_too_few(memory, tmp_p
             record["message"] |= {"id": name, "usage": usage}
         log.write_text("".join(json.dumps(record) + "\n" for record in records))
     memory.import_paths([logs])
-    report = trial.compare(Workspace(memory.path), [logs])
+    report = index_trial.compare(Workspace(memory.path), [logs])
     assert (report.withheld, report.shown) == (sum(arms.values()), 8 - sum(arms.values()))
     means = {
         comparison.measure: (comparison.shown.mean, comparison.withheld.mean)
@@ -162,6 +161,6 @@ def test_the_trial_compares_its_conversations_and_warns_of_too_few(memory, tmp_p
 
 def test_the_interval_between_arms_is_near_welchs():
     shown, withheld = ([{"x": start + value} for value in range(40)] for start in (10, 0))
-    difference = trial._compare_arms("x", shown, withheld).difference
+    difference = index_trial._compare_arms("x", shown, withheld).difference
     # Each arm's variance is 136.7, so the error is sqrt(2 * 136.7 / 40) = 2.61, and t is 1.99.
     assert (difference.mean, difference.high) == (10, pytest.approx(15.2, abs=0.3))

@@ -8,9 +8,8 @@ from seeding import seeded
 
 from evals.cases import Check, Question
 from evals.intervals import mean_of, paired_difference
-from evals.readers import Reading
-from evals.seen import Seen
-from evals.studies.figures import Setting, Trial, summarise
+from evals.readers import Reading, Seen
+from evals.studies.figures import StudyConditions, Trial, summarise
 from evals.studies.html_report import page
 from evals.studies.scoring import (
     Prices,
@@ -22,7 +21,7 @@ from evals.studies.scoring import (
     strip_citations,
 )
 
-SETTING = Setting(data="made up", seed=7, engine="offline", reader="nobody")
+SETTING = StudyConditions(data="made up", seed=7, engine="offline", reader="nobody")
 
 
 def question(answer="Ghent", kind="single-hop", **more):
@@ -135,7 +134,7 @@ def test_runs_are_averaged_and_only_shared_questions_are_paired():
 
 def test_the_page_escapes_text_and_names_each_figures_setting():
     markup = '"><script>alert(1)</script>'
-    setting = Setting(data=markup, seed=7, engine="offline", reader=markup)
+    setting = StudyConditions(data=markup, seed=7, engine="offline", reader=markup)
     trials = [trial(name, arm, 1, int(name), markup) for name in "01" for arm in (markup, "b")]
     text = page([summarise(markup, setting, trials, [markup])])
     assert (

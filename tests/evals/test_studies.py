@@ -14,9 +14,8 @@ from brain.cli.main import main
 from brain.settings import store_setting
 from evals.arms import copy_arm
 from evals.datasets import loading
-from evals.readers import ContextReader
+from evals.readers import ContextReader, SeenTracker
 from evals.scratch import build_memory
-from evals.seen import SeenTracker
 
 NOW = datetime(2026, 7, 1, tzinfo=UTC)
 SAMPLE = {

@@ -16,8 +16,7 @@ from support import brain, git, imported, session
 from brain import Memory
 from brain.errors import UsageError
 from brain.settings import store_setting
-from dream.fleet.budget import FleetBudget, MemoryBudget
-from dream.fleet.coordinator import dream_fleet
+from dream.fleet.coordinator import FleetBudget, MemoryBudget, dream_fleet
 from dream.fleet.members import members, read_list
 from sandbox.agent.budget import BudgetError, DailyAccount, Ledger, Limits
 

@@ -10,7 +10,7 @@ from brain.gate.grounding import Evidence, Names, Statement, is_grounded
 from brain.store.git import Git
 from brain.wiki import pages
 from brain.wiki.tree import Tree
-from evals.quality.mutations import ClaimSample, add_negation, change_name, remove_negation
+from evals.quality.grounding import ClaimSample, add_negation, change_name, remove_negation
 
 
 def change_identifier(sample, random):

@@ -6,7 +6,7 @@ import pytest
 from brain.errors import BrainError
 from brain.progress import silent
 from evals.speed import datalog
-from evals.speed.datalog_workloads import workloads
+from evals.speed.datalog import workloads
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.write.writer import open_writer
-from sandbox.memory_tool.notebook import WRITE_POLICY, Notebook
+from sandbox.agent_notes import WRITE_POLICY, Notebook
 
 NOTE = """# Migration
 

@@ -21,10 +21,10 @@ from brain.store.history import Message
 from brain.store.paths import PENDING_FILE, state_folder
 from brain.write.writer import open_writer
 from dream import landing
-from dream.connectors.replies import Replies
+from dream.connectors.probes import Replies
 from dream.stage import Stage
-from sandbox.memory_tool import notebook
-from sandbox.workset import opening
+from sandbox import agent_notes
+from sandbox.workset import client
 
 MARKER = "quillon|vesperine"
 SESSIONS = (
@@ -94,7 +94,7 @@ def test_after_a_purge_the_phrase_is_nowhere_and_stays_out(full, tmp_path):
         git(root, "stash")
     full.search("Quillon")
     (root / ".brain/catalog-1.db-wal").write_text("Quillon Vesperine")
-    opening.create(CopyOrigin(str(tmp_path / "set"), memory=str(root)), 20_000)
+    client.create(CopyOrigin(str(tmp_path / "set"), memory=str(root)), 20_000)
     assert traces(tmp_path / "set", MARKER)
 
     result = full.forget(text="quillon vesperine", purge=True)
@@ -237,9 +237,9 @@ def test_connectors_and_agents_notes_honour_the_log(memory, tmp_path):
     with pytest.raises(UsageError, match="forgotten"):
         replies.of_file("docs", "quillon-vesperine.md", "Text", now, 1, "")
     with Git(memory.path) as repository, open_writer(repository) as writer:
-        notebook.Notebook(writer.tree, "bot").write("/memories/a.md", "They like Quillon Vesperine.")
+        agent_notes.Notebook(writer.tree, "bot").write("/memories/a.md", "They like Quillon Vesperine.")
         with pytest.raises(RefusedError, match="was forgotten"):
-            writer.land(notebook.WRITE_POLICY, Message("Note"))
+            writer.land(agent_notes.WRITE_POLICY, Message("Note"))
 
 
 @pytest.mark.parametrize("phrase", ["Łukasz Søndergård", "lukasz sondergard"])

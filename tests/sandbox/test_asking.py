@@ -12,7 +12,7 @@ from support import open_workspace
 from brain import Memory, UsageError
 from brain.settings import store_setting
 from sandbox.agent.budget import BudgetError
-from sandbox.citations import check_citations
+from sandbox.memory_agent import check_citations
 
 
 @pytest.fixture(scope="module")

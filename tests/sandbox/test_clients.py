@@ -35,10 +35,10 @@ from sandbox.agent.model import (
     ToolResult,
     UserMessage,
 )
-from sandbox.agent.schemas import parse_as, schema_of, strict
+from sandbox.agent.schemas import parse_as, schema_of, to_strict_schema
 from sandbox.agent.tools import tool
 from sandbox.clients import connect, openai_api, retrying_client
-from sandbox.prices import price_of
+from sandbox.providers import price_of
 
 
 @tool
@@ -199,7 +199,9 @@ def test_a_structured_call_uses_the_apis_own_format(provider):
         complete(model)
     assert parse_as(Summary, json.loads(reply.text)) == Summary("Tea {at} 5", (Observation("a"),))
     structured, ordinary = server.requests
-    assert structured.schema == (STRUCTURED.schema if provider == "anthropic" else strict(STRUCTURED.schema))
+    assert structured.schema == (
+        STRUCTURED.schema if provider == "anthropic" else to_strict_schema(STRUCTURED.schema)
+    )
     assert "What it is." in structured.system
     assert (structured.tools, ordinary.schema, ordinary.system) == ([], None, "Be brief.")
     assert STRUCTURED.estimated_input() > GO.estimated_input() + 100
@@ -207,7 +209,7 @@ def test_a_structured_call_uses_the_apis_own_format(provider):
 
 def test_a_strict_schema_makes_optional_fields_nullable_at_every_depth():
     schema = schema_of(Summary)
-    fields = strict(schema)["properties"]
+    fields = to_strict_schema(schema)["properties"]
     observations, null = fields["observations"]["anyOf"]
     assert (fields["title"], null) == ({"type": "string"}, {"type": "null"})
     assert observations["items"]["required"] == ["quote", "kind"]
@@ -383,7 +385,10 @@ def test_openai_gets_the_responses_api_and_its_reasoning_back(at_openai):
 def test_a_structured_call_to_openai(at_openai):
     with ModelServer([thinking("Hm.", say(ANSWER))]) as server:
         assert complete(at_openai(server), STRUCTURED).text == ANSWER
-    assert (server.requests[0].schema, server.requests[0].system) == (strict(STRUCTURED.schema), "Be brief.")
+    assert (server.requests[0].schema, server.requests[0].system) == (
+        to_strict_schema(STRUCTURED.schema),
+        "Be brief.",
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from brain.text.own_output import without_marked
 from brain.wiki.tree import Tree
 from dream import own_agent
 from dream.agent.write_args import NewClaim, Source, Writes
+from sandbox.agent_notes import Notebook
 from sandbox.memory_tool import BrainMemoryTool
-from sandbox.memory_tool.notebook import Notebook
 
 
 def run(memory, command, **arguments):

@@ -11,8 +11,8 @@ from brain import Memory
 from brain.store.git import Git
 from brain.wiki.tree import Tree
 from sandbox.agent.model import ToolCall
-from sandbox.agent.tools import answer
-from sandbox.exploring import grepping
+from sandbox.agent.tools import run_call
+from sandbox.exploring import git_grep
 from sandbox.exploring.read_tools import read_tools
 
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"
@@ -43,7 +43,7 @@ def opened(memory):
             tools = {tool.name: tool for tool in read_tools(tree, threading.Lock())}
 
             def use(name, **arguments):
-                result = answer(ToolCall("1", name, json.dumps(arguments)), tools)
+                result = run_call(ToolCall("1", name, json.dumps(arguments)), tools)
                 return "!" * result.is_error + result.text
 
             use.tree = tree
@@ -160,7 +160,7 @@ def test_arguments_never_become_gits_options(opened, memory, tmp_path):
 
 
 def test_a_catastrophic_pattern_is_stopped(opened, monkeypatch):
-    monkeypatch.setattr(grepping, "SECONDS", 1.0)
+    monkeypatch.setattr(git_grep, "SECONDS", 1.0)
     use = opened()
     use.tree.write("notes/a.md", b"a" * 5000 + b"!\n")
     assert use("grep", pattern=r"^(a+)+\1$").startswith("!The pattern could not be used")

@@ -8,9 +8,9 @@ from support import imported, open_workspace, session
 from brain import Memory
 from brain.cli.commands.working_set import _exchange
 from brain.ops.copy_registry import CopyOrigin
-from sandbox.citations import check_citations
+from sandbox.memory_agent import check_citations
 from sandbox.memory_tool import BrainMemoryTool
-from sandbox.workset import opening
+from sandbox.workset import client
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_the_memory_tool_says_what_was_retracted(known):
 def test_a_retracted_session_leaves_the_working_set(memory, tmp_path, monkeypatch):
     imported(memory, session("gone", "The locker opens with pineapple."), session("kept", "Hello."))
     work = tmp_path / "work"
-    opening.create(CopyOrigin(str(work), memory=str(memory.path)), 100_000)
+    client.create(CopyOrigin(str(work), memory=str(memory.path)), 100_000)
     (gone,), (kept,) = work.glob("**/gone/transcript.md"), work.glob("**/kept/transcript.md")
     memory.retract(session="gone")
     monkeypatch.chdir(work / "knowledge")

@@ -6,7 +6,7 @@ import pytest
 
 from brain.errors import UsageError
 from sandbox.agent.model import ToolCall
-from sandbox.agent.tools import MAX_RESULT_CHARS, answer, tool
+from sandbox.agent.tools import MAX_RESULT_CHARS, run_call, tool
 
 
 @dataclass(frozen=True)
@@ -65,4 +65,4 @@ def test_a_long_result_says_what_was_cut():
         """Say a lot."""
         return "x" * (MAX_RESULT_CHARS + 1234)
 
-    assert "1,234 more characters" in answer(ToolCall("1", "flood", ""), {"flood": flood}).text
+    assert "1,234 more characters" in run_call(ToolCall("1", "flood", ""), {"flood": flood}).text

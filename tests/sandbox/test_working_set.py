@@ -11,9 +11,9 @@ from support import edit, git, imported, open_workspace, session
 from brain import Memory, UsageError
 from brain.errors import FormatError, NotFoundError
 from brain.ops.copy_registry import MANIFEST, CopyOrigin
-from sandbox.workset import opening
+from sandbox.workset import client
+from sandbox.workset.client import Folder
 from sandbox.workset.delivery import Delivery, File
-from sandbox.workset.folder import Folder
 from sandbox.workset.local import LocalSource
 
 
@@ -37,7 +37,7 @@ def work(memory, tmp_path):
 
 
 def init(memory, folder, budget=100_000):
-    return opening.create(CopyOrigin(str(folder), memory=str(memory.path)), budget)
+    return client.create(CopyOrigin(str(folder), memory=str(memory.path)), budget)
 
 
 def fetch(memory, folder, *names, budget=100_000):
@@ -161,9 +161,9 @@ def test_nothing_is_written_through_a_symlink(memory, work, tmp_path):
 def test_a_folder_does_not_choose_its_own_source(memory, work, tmp_path):
     moved = work.rename(tmp_path / "moved")
     with pytest.raises(NotFoundError, match="source is unknown"):
-        opening.origin_at(moved)
+        client.origin_at(moved)
     assert init(memory, moved).added == []
-    assert opening.origin_at(moved / "notes").memory == str(memory.path)
+    assert client.origin_at(moved / "notes").memory == str(memory.path)
 
 
 def test_it_stays_out_of_a_repository_that_it_lies_in(memory, work):

@@ -16,8 +16,8 @@ from brain.hooks.session_start import start_context
 from brain.settings import PATTERNS, parse_value, store_setting
 from brain.store import capture_queue
 from brain.text.secrets import find_secrets, redact
-from dream.connectors import turns
-from evals.quality import fake_secrets, redaction
+from dream.connectors import transcripts
+from evals.quality import redaction
 from sandbox.agent.trace import Trace
 
 GONE = "[redacted:private]"
@@ -68,7 +68,7 @@ def test_no_input_path_stores_private_text(memory, tmp_path):
     BrainMemoryTool(memory).call({"command": "create", "path": "/memories/a.md", "file_text": SAID})
     memory.dream()
     Trace(tmp_path / "trace").record("agent", "step", said=[{SAID: SAID}])
-    reply = turns.for_call("tracker", SAID, SAID, datetime.now(UTC))
+    reply = transcripts.for_call("tracker", SAID, SAID, datetime.now(UTC))
     command = ["git", "-C", memory.path, "cat-file", "--batch-all-objects", "--batch"]
     objects = subprocess.run(command, capture_output=True, check=True).stdout.decode("latin-1")
     for text in (start, objects, (tmp_path / "trace").read_text(), repr(reply)):
@@ -164,11 +164,11 @@ def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
 
     assert memory.import_paths([folder]).added == 6
     before, now = count(), datetime.now(UTC)
-    reply = turns.revise(turns.for_file("notes", "a.md", now), said, now)[0]
+    reply = transcripts.revise(transcripts.for_file("notes", "a.md", now), said, now)[0]
     store_setting(PATTERNS, [r"HB-\d+"])
     assert memory.import_paths([folder]).added == 0 and count() == before
     assert memory.import_paths([folder]).commit is None
-    assert turns.revise(reply, said, now)[0] == reply
+    assert transcripts.revise(reply, said, now)[0] == reply
 
     given[0]["messages"].append({"role": "user", "content": "And HB-9."})
     assert imported(memory, given[0]).updated == 1 and sum(count()) == sum(before) + 1
@@ -187,6 +187,6 @@ def test_the_measured_figures_hold(seed):
 @seeded()
 def test_clipping_never_reveals_a_secret(seed):
     rng = random.Random(seed)
-    for sample in (secret for _ in range(8) for secret in fake_secrets.secrets(rng)):
+    for sample in (secret for _ in range(8) for secret in redaction.secret_samples(rng)):
         safe = redact(sample.text)
         assert not any(find_secrets(safe[:end]) for end in range(min(len(safe), 150) + 1)), safe

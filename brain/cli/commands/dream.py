@@ -288,9 +288,9 @@ def schedule(
     with open_workspace(ctx) as workspace:
         job = scheduling.job_for(workspace.root, at, engine)
     chosen = kind or scheduling.default_kind()
-    texts = scheduling.entry(job, chosen)
+    texts = scheduling.entry_texts(job, chosen)
     replaced = scheduling.install(job, chosen) if install else []
-    time, log = f"{job.hour:02}:{job.minute:02}", scheduling.log_of(job.memory)
+    time, log = f"{job.hour:02}:{job.minute:02}", scheduling.log_path(job.memory)
     if install:
         lines = [f"Dream will run at {time} every day, through {chosen}. Its log is {log}."]
         lines += (f"Removed the old job from {other}." for other in replaced)

@@ -26,9 +26,9 @@ from brain.ops.context.operation import DEFAULT_BUDGET
 from brain.ops.copy_registry import CopyOrigin
 from brain.text.own_output import mark
 from brain.text.words import counted
-from sandbox.workset import opening
+from sandbox.workset import client
+from sandbox.workset.client import Folder, Update
 from sandbox.workset.delivery import BATCH_TOKENS, START_TOKENS
-from sandbox.workset.folder import Folder, Update
 
 app = typer.Typer()
 sandbox_app = typer.Typer(
@@ -107,10 +107,10 @@ def refresh(
 
 
 def _exchange(start: Path, names: Sequence[str], budget: int) -> Update:
-    origin = opening.origin_at(absolute(start))
+    origin = client.origin_at(absolute(start))
     root = Path(origin.folder)
     relative_names = [_relative_to_root(root, name) for name in names]
-    with opening.source_of(origin) as source:
+    with client.source_of(origin) as source:
         return Folder(root).exchange(lambda held: source.fetch(relative_names, budget, held))
 
 
@@ -172,8 +172,8 @@ def recall(
             raise UsageError(
                 "A working set is tied to its own project. To change it, run `brain sandbox init`."
             )
-        origin = opening.origin_at(absolute(into or "."))
-        with opening.source_of(origin, engine, model) as source:
+        origin = client.origin_at(absolute(into or "."))
+        with client.source_of(origin, engine, model) as source:
             update = Folder(Path(origin.folder)).exchange(lambda held: source.recall(need, budget, held))
         show(update, as_json, _recall_lines(update.text, update.folder, list(_file_lines(update))))
         return

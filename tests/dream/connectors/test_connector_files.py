@@ -15,7 +15,7 @@ from brain.formats import transcript
 from brain.settings import Settings
 from brain.store.git import Git
 from brain.wiki.tree import Tree
-from dream.connectors import Probes, fetched_sessions, refresh, store_session, turns
+from dream.connectors import Probes, fetched_sessions, refresh, store_session, transcripts
 
 OSLO, LIMA = "The Oslo office opened in 2019", "The Lima office has 12 desks"
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
@@ -225,9 +225,12 @@ def test_a_forgotten_file_is_not_read_again(memory, probe):
 
 
 def test_a_forgotten_turn_does_not_come_back():
-    session = turns.revise(turns.for_file("docs", "a", NOW), "one\n\ntwo", NOW)[0]
+    session = transcripts.revise(transcripts.for_file("docs", "a", NOW), "one\n\ntwo", NOW)[0]
     session = replace(session, turns=(replace(session.turns[0], text="", forgotten=True), session.turns[1]))
-    assert [turn.text for turn in turns.revise(session, "one\n\ntwo\n\nthree", NOW)[1]] == ["two", "three"]
+    assert [turn.text for turn in transcripts.revise(session, "one\n\ntwo\n\nthree", NOW)[1]] == [
+        "two",
+        "three",
+    ]
 
 
 _PIECES = st.sampled_from(["a", "b b", "\n", "\n\n", "  ", "\r\n", "```text", "## t1", "> q", "x" * 2100])
@@ -235,13 +238,13 @@ _PIECES = st.sampled_from(["a", "b b", "\n", "\n\n", "  ", "\r\n", "```text", "#
 
 @given(st.lists(st.lists(_PIECES, max_size=12).map("".join), min_size=1, max_size=4))
 def test_after_any_edits_the_live_turns_are_the_text(versions):
-    session = turns.for_file("docs", "a.md", NOW)
+    session = transcripts.for_file("docs", "a.md", NOW)
     for text in versions:
-        earlier, (session, order) = session, turns.revise(session, text, NOW)
+        earlier, (session, order) = session, transcripts.revise(session, text, NOW)
         assert "".join("".join(turn.text for turn in order).split()) == "".join(text.split())
         assert {turn for turn in session.turns if turn.live and turn.role == "tool"} == set(order)
-        assert turns.continues(session, earlier)
-        assert turns.revise(session, text, NOW)[0] == session
+        assert transcripts.continues(session, earlier)
+        assert transcripts.revise(session, text, NOW)[0] == session
         assert transcript.Transcript.parse(transcript.render(session)).session == session
 
 

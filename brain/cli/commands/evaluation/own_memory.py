@@ -97,13 +97,13 @@ def replay(
     require_whole(ctx)
     with open_workspace(ctx) as workspace:
         if questions is None:
-            from evals.replay import trial as trials
+            from evals import index_trial as trials
 
             with progress_bar() as progress:
                 report = trials.compare(workspace, logs or (), progress)
             show(report, as_json, trials.lines(report))
             return
-    from evals.replay import runner as replaying
+    from evals import replay as replaying
 
     plan = replaying.Plan(
         commit=commit,

@@ -178,7 +178,7 @@ def _study_command(title: str, default_arms: tuple[str, ...]) -> Callable[..., N
     ) -> None:
         from evals.datasets.loading import load_named, select
         from evals.studies import runner
-        from evals.studies.export import export_study
+        from evals.studies.exchange import export_study
         from evals.studies.plan import Plan
 
         if (export is None) != (study is None):

@@ -32,7 +32,9 @@ class Match:
     """The line, or its part around the match between ellipses."""
 
 
-def grep(tree: Tree, pattern: str, prefix: str, limit: int, *, ignore_case: bool, fixed: bool) -> list[Match]:
+def git_grep(
+    tree: Tree, pattern: str, prefix: str, limit: int, *, ignore_case: bool, fixed: bool
+) -> list[Match]:
     """The first `limit` matching lines under the prefix, in order of path."""
     if not pattern or len(pattern) > _MAX_PATTERN_CHARS or "\n" in pattern:
         raise UsageError(f"A pattern is one line of 1 to {_MAX_PATTERN_CHARS} characters.")

@@ -1,4 +1,4 @@
-"""A working set's folder on disk. Brain touches only the files that its manifest lists."""
+"""Creates and refreshes a working set's folder. Brain touches only the files that its manifest lists."""
 
 import contextlib
 import json
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brain.disk import write_atomically
-from brain.errors import FormatError, UsageError
+from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout
-from brain.ops.copy_registry import MANIFEST
-from sandbox.workset.delivery import GUIDE, INDEX, Delivery, FileVersions, is_deliverable
+from brain.ops import copy_registry
+from brain.ops.copy_registry import MANIFEST, CopyOrigin
+from sandbox.workset.delivery import GUIDE, INDEX, Delivery, FileVersions, Source, is_deliverable
 
 _UNKNOWN = ("", 0, 0)
 
@@ -36,7 +37,7 @@ class Update:
     engine: str
 
 
-def require_free(folder: Path) -> None:
+def require_usable_folder(folder: Path) -> None:
     if (folder / MANIFEST).is_file() or not folder.exists():
         return
     if not folder.is_dir() or any(entry.name != layout.LOCAL for entry in folder.iterdir()):
@@ -48,7 +49,7 @@ class Folder:
         self._root = root
         self._files: dict[str, tuple[str, int, int]] = {}
         """Each file's version, and its size and time when it was written."""
-        self._places: dict[str, Path] = {}
+        self._disk_paths: dict[str, Path] = {}
 
     def exchange(self, ask: Callable[[FileVersions], Delivery]) -> Update:
         """Tell the source which files are here, and write what it delivers."""
@@ -85,13 +86,13 @@ class Folder:
 
     def _file(self, path: str) -> Path:
         """The file for a path, whose name is UTF-8 in any locale. Symlinks are refused."""
-        if path not in self._places:
+        if path not in self._disk_paths:
             parent, _, name = path.rpartition("/")
             file = (self._file(parent) if parent else self._root) / os.fsdecode(name.encode())
             if file.is_symlink():
                 raise UsageError(f"{file} is a symlink, and Brain writes through none. Remove it.")
-            self._places[path] = file
-        return self._places[path]
+            self._disk_paths[path] = file
+        return self._disk_paths[path]
 
     def _load(self) -> None:
         manifest = self._file(MANIFEST)
@@ -115,12 +116,12 @@ class Folder:
         return version if stamp == [status.st_size, status.st_mtime_ns] else ""
 
     def _apply(self, delivery: Delivery) -> None:
-        places = {path: self._file(_checked_path(path)) for path in (*delivery.files, *delivery.gone)}
+        targets = {path: self._file(_checked_path(path)) for path in (*delivery.files, *delivery.gone)}
         new = delivery.files.keys() - self._files.keys()
         for path in new:
-            if places[path].exists():
-                raise UsageError(f"{places[path]} is not Brain's, and the memory has a file there. Move it.")
-        if not places:
+            if targets[path].exists():
+                raise UsageError(f"{targets[path]} is not Brain's, and the memory has a file there. Move it.")
+        if not targets:
             return
         self._prepare()
         # List the files before writing them, so that an interrupted run leaves none that a refresh misses.
@@ -128,11 +129,11 @@ class Folder:
         self._save()
         for path in delivery.gone:
             if self._files.pop(path, None):
-                self._remove(places[path])
-        for folder in {places[path].parent for path in delivery.files}:
+                self._remove(targets[path])
+        for folder in {targets[path].parent for path in delivery.files}:
             folder.mkdir(parents=True, exist_ok=True)
         for path, file in delivery.files.items():
-            status = (_create if path in new else self._replace)(places[path], file.data)
+            status = (_create if path in new else self._replace)(targets[path], file.data)
             self._files[path] = file.version, status.st_size, status.st_mtime_ns
         self._save()
 
@@ -172,3 +173,63 @@ def _checked_path(path: str) -> str:
     if path not in (GUIDE, INDEX) and (not is_deliverable(path) or re.search("[\0\ud800-\udfff]", path)):
         raise FormatError(f"{path!r} is not a path of a memory")
     return path
+
+
+@contextlib.contextmanager
+def source_of(origin: CopyOrigin, engine: str | None = None, model: str | None = None) -> Iterator[Source]:
+    if origin.server:
+        from sandbox.workset.remote import RemoteSource
+
+        if engine or model:
+            raise UsageError("This working set's server chooses the engine: see `brain serve --help`.")
+        yield RemoteSource(origin.server, origin.token or "", origin.audience)
+    else:
+        from brain.ops.workspace import Workspace
+        from sandbox.workset.local import LocalSource
+
+        with Workspace(origin.memory or "", audience=origin.audience) as workspace:
+            yield LocalSource(workspace, engine, model)
+
+
+def create(origin: CopyOrigin, budget: int) -> Update:
+    """Create a working set. An existing one keeps its files, and gains those that are now most useful."""
+    folder = Path(origin.folder)
+    if origin.memory and folder.is_relative_to(origin.memory):
+        raise UsageError(f"{folder} is inside the memory. Name a folder outside it.")
+    require_usable_folder(folder)
+    update = Folder(folder).exchange(lambda held: _start(origin, budget, held))
+    copy_registry.register(origin)
+    return update
+
+
+def _start(origin: CopyOrigin, budget: int, held: FileVersions) -> Delivery:
+    """A new set is filled from the catalog without Git, unless one of its files has been edited."""
+    from brain.store.catalog_reader import StaleCatalogError, open_catalog
+    from sandbox.workset.packing import starting_files
+
+    if origin.memory and not held:
+        with (
+            contextlib.suppress(StaleCatalogError),
+            open_catalog(Path(origin.memory), origin.audience) as files,
+        ):
+            return starting_files(files, budget, held)
+    with source_of(origin) as source:
+        return source.start(budget, held)
+
+
+def origin_at(start: Path) -> CopyOrigin:
+    folder = copy_registry.enclosing_working_set(start)
+    if folder is None:
+        raise NotFoundError(f"{start} is not in a working set. Make one with `brain sandbox init DIR`.")
+    if origin := copy_registry.origin_of(folder):
+        return origin
+    raise NotFoundError(
+        f"The working set {folder} was moved, or made by someone else, so its source is unknown. "
+        "Run `brain sandbox init` on it, with --server if it has one."
+    )
+
+
+def refresh(origin: CopyOrigin) -> Update:
+    """Bring the files that a working set holds up to date."""
+    with source_of(origin) as source:
+        return Folder(Path(origin.folder)).exchange(lambda held: source.fetch((), 0, held))

@@ -1,1 +1,0 @@
-"""`brain eval replay`: measure a user's own memory, without changing it."""
