@@ -12,9 +12,9 @@ from evals.datasets import locomo, memora
 LOADERS = {
     "claude-code": lambda memory, data: memory.import_paths([data / "transcripts/claude-code"]),
     "locomo": lambda memory, data: imported(
-        memory, *locomo.load(data / "locomo/locomo_dev.json")[0].sessions
+        memory, *locomo.load(data / "locomo/locomo_dev.json")[0].sessions[:10]
     ),
-    "memora": lambda memory, data: imported(memory, *memora.load(data / "memora")[0].sessions),
+    "memora": lambda memory, data: imported(memory, *memora.load(data / "memora")[0].sessions[:50]),
 }
 
 

@@ -50,5 +50,5 @@ def test_the_wheel_is_complete_and_clean(tmp_path):
     assert not [name for name in held if "stress" in name]
     paths = map(PurePosixPath, held)
     assert [
-        each for each in paths if each.suffix not in SUFFIXES and not each.name.endswith(BARE_NAMES)
+        path for path in paths if path.suffix not in SUFFIXES and not path.name.endswith(BARE_NAMES)
     ] == []

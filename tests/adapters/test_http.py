@@ -209,7 +209,7 @@ def test_a_remote_working_set_through_the_commands(memory, tmp_path):
             assert "Delft" in brain("recall", "kiln", cwd=work).stdout
         finally:
             server.send_signal(signal.SIGTERM)
-    # Whose a file is cannot be told if it cannot be read.
+    # A file that cannot be decoded has no known project, so it is left out.
     assert not (work / "notes/latin.md").exists()
     for path in (POTTERY, "notes/windows.md"):
         assert (work / path).read_bytes() == (memory.path / path).read_bytes()

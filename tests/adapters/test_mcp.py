@@ -44,7 +44,7 @@ class Host:
         self.portal, self.client = portal, client
 
     def tools(self):
-        return {each.name: each for each in self.portal.call(self.client.list_tools).tools}
+        return {tool.name: tool for tool in self.portal.call(self.client.list_tools).tools}
 
     def _call(self, tool, arguments, failing):
         result = self.portal.call(self.client.call_tool, tool, arguments)
@@ -88,7 +88,7 @@ def host(memory):
 
 
 def test_hints_and_read_only(memory, host):
-    hints = {name: each.annotations for name, each in host.tools().items()}
+    hints = {name: tool.annotations for name, tool in host.tools().items()}
     assert {name for name in hints if hints[name].read_only_hint} == READERS | {"dream_check", "dream_read"}
     assert hints["retract"].destructive_hint and not hints["remember"].destructive_hint
     with connected(memory, read_only=True) as reader:
@@ -171,7 +171,7 @@ def test_long_output_comes_in_pages_that_lose_nothing(memory, host):
 
 def test_the_engine_is_kept_until_a_file_or_the_time_changes_the_facts(memory, host, monkeypatch):
     built = []
-    monkeypatch.setattr("brain.truth.world.Engine", lambda *given: built.append(1) or Engine(*given))
+    monkeypatch.setattr("brain.truth.world.Engine", lambda *arguments: built.append(1) or Engine(*arguments))
     for _ in range(2):
         assert host("query", goal="works_at(owner, X)") == "X = acme"
         host("why", target="works_at(nadia, acme)")
@@ -260,7 +260,7 @@ def test_over_http_the_client_keeps_its_name(memory, mode):
 
 
 def test_retracted_turns_are_labelled(memory, host):
-    (claim,) = (each for each in memory.claims() if each.text.startswith("“I work at Acme"))
+    (claim,) = (claim for claim in memory.claims() if claim.text.startswith("“I work at Acme"))
     memory.retract(claim.id)
     assert 't1 [retracted: "I work at Acme."] user' in (page := host("read", path="s1"))
     assert "t2 assistant" in page

@@ -41,12 +41,12 @@ def test_the_sdks_client_sees_another_processs_writes(memory):
 
     async def ask():
         async with Client(server) as client:
-            assert all(each.annotations.read_only_hint for each in (await client.list_tools()).tools)
+            assert all(tool.annotations.read_only_hint for tool in (await client.list_tools()).tools)
             before = await client.call_tool("search", {"query": "部署"})
             memory.remember("今天讨论了部署方案")
             return before, await client.call_tool("search", {"query": "部署"})
 
-    before, after = (each.content[0].text for each in anyio.run(ask))
+    before, after = (result.content[0].text for result in anyio.run(ask))
     assert "Nothing found" in before and "部署方案" in after
 
 
@@ -57,7 +57,7 @@ def test_listing_loads_nothing_slow_and_prints_only_the_protocol(memory, tmp_pat
     ):
         send(process, id=2, method="tools/list")
         assert "dream_begin" in {
-            each["name"] for each in json.loads(process.stdout.readline())["result"]["tools"]
+            tool["name"] for tool in json.loads(process.stdout.readline())["result"]["tools"]
         }
         assert process.communicate(timeout=PATIENCE)[0] == ""
     assert process.returncode == 0

@@ -2,6 +2,7 @@
 
 import pytest
 from dream_script import file_every_observation, script
+from prebuilt import prebuilt_memory
 from staging import Staged
 from support import imported, open_workspace, session
 from work_logs import PROJECT, edit, write_work
@@ -28,8 +29,8 @@ def work(memory, folder, numbers, *calls, **options):
 
 def write_record(memory):
     """A Dream that writes the record and nothing else."""
-    handles = open_workspace(memory)
-    with handles.git() as git:
+    workspace = open_workspace(memory)
+    with workspace.git() as git:
         with Tree.at_head(git) as tree:
             batch = [BacklogFilter().pending(tree, info) for info in sessions.waiting(tree)]
             stage = Stage.begin(tree, OFFLINE, batch)
@@ -37,7 +38,7 @@ def write_record(memory):
                 record.summarise(tree, tree.session(waiting.path), waiting.path)
             record.update_project_page(tree, PROJECT)
             stage.put(tree.change)
-        result = landing.land(git, stage, handles.progress, partial=False)
+        result = landing.land(git, stage, workspace.progress, partial=False)
         stage.discard()
     assert memory.lint().ok
     return result
@@ -52,17 +53,16 @@ def lines(memory):
     return [claim.text for claim in memory.claims(page="shop")]
 
 
-@pytest.fixture
-def shop(memory, tmp_path):
+@prebuilt_memory
+def shop(memory):
     calls = (
         edit("src/cart.py"),
         ran("ls -la"),
         ran("make lint 2>&1 | tail -5"),
         ran("make lint && make test"),
     )
-    work(memory, tmp_path, (1, 2, 3, 4), *calls, branch="ada/cart")
+    work(memory, memory.path.parent, (1, 2, 3, 4), *calls, branch="ada/cart")
     write_record(memory)
-    return memory
 
 
 def test_a_summary_gives_the_request_the_work_and_the_reply(memory, tmp_path):
@@ -128,8 +128,10 @@ def test_a_page_that_an_agent_wrote_for_the_project_gets_the_record(memory, tmp_
 
 
 def test_a_command_with_no_usual_form_goes_by_its_first_words(memory, tmp_path):
-    for number in range(1, 6):
-        work(memory, tmp_path, [number], ran(f"go test ./cart -run Case{number}"))
+    memory.import_paths(
+        write_work(tmp_path, f"s{n}", f"2026-02-{n:02}", f"Fix test {n}", ran(f"go test ./cart -run Case{n}"))
+        for n in range(1, 6)
+    )
     write_record(memory)
     [line] = lines(memory)
     assert "project: go test …, such as go test ./cart -run Case" in line
@@ -209,10 +211,10 @@ def test_an_author_cannot_pass_its_words_off_as_the_record(shop):
     reworded = page.read_bytes().replace(
         b"Command often run in the shop project: `make test`", b"Run `make test`"
     )
-    handles = open_workspace(shop)
-    with handles.git() as git, Tree.at_head(git) as tree:
+    workspace = open_workspace(shop)
+    with workspace.git() as git, Tree.at_head(git) as tree:
         stage = Stage.begin(tree, "command", [], needs_review=True)
         stage.put({path: reworded})
-        assert [case.claim for case in landing.review_cases(git, stage, handles.progress)] == [
+        assert [case.claim for case in landing.review_cases(git, stage, workspace.progress)] == [
             "Run make test"
         ]

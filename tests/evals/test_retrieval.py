@@ -6,7 +6,7 @@ import math
 import sys
 
 import pytest
-from support import brain
+from in_process import brain
 
 from brain.errors import BrainError, FormatError, UsageError
 from brain.search import SIGNALS

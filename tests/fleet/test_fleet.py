@@ -11,7 +11,7 @@ import dream_script
 import pytest
 from model_server import ModelServer, call, refusal
 from stress import kill_hook
-from support import brain, git, imported, session
+from support import git, imported, session
 
 from brain import Memory
 from brain.errors import UsageError
@@ -48,7 +48,8 @@ def dream_commits(repository):
     return tuple(git(repository, "rev-list", "--grep=^Brain-Run: ", "main").split())
 
 
-def test_one_report_for_good_and_bad_memories(nadia, tmp_path, clones):
+def test_one_report_for_good_and_bad_memories(nadia, tmp_path, clones, cli, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
     remote = bare_clone(nadia)
     (clones / "brain-fleet-crashed" / "work").mkdir(parents=True)
     with socket.socket() as unused:
@@ -56,12 +57,12 @@ def test_one_report_for_good_and_bad_memories(nadia, tmp_path, clones):
         host = f"127.0.0.1:{unused.getsockname()[1]}"
         listed = tmp_path / "fleet.txt"
         listed.write_text(f"# ours\nhttp://ann:hunter2@{host}/m.git\n\nremote.git\nmemory\n./memory\n")
-        run = brain("dream", "--fleet", listed, "--json", env=os.environ | {"no_proxy": "*"})
-    report = json.loads(run.stdout)
-    assert (run.returncode, report["ok"]) == (1, False)
+        run = cli("dream", "--fleet", listed, "--json")
+    report = run.json
+    assert (run.status, report["ok"]) == (1, False)
     bad, pushed, local = report["memories"]
     assert (bad["memory"], bad["status"]) == (f"http://{host}/m.git", "failed")
-    assert "hunter2" not in run.stdout + run.stderr
+    assert "hunter2" not in run.out + run.err
     for result, repository in ((pushed, remote), (local, nadia.path)):
         assert (result["status"], result["sessions"], result["waiting"]) == ("dreamt", 1, 0)
         assert tuple(result["commits"]) == dream_commits(repository)

@@ -30,7 +30,7 @@ turns = st.builds(
     forgotten=st.booleans(),
 )
 numbered = st.lists(turns, max_size=3).map(
-    lambda each: tuple(replace(t, number=n) for n, t in enumerate(each, 1))
+    lambda turns: tuple(replace(t, number=n) for n, t in enumerate(turns, 1))
 )
 sessions = st.builds(Session, labels, numbered, title=st.none() | labels, started=times)
 SAMPLE = Session(
@@ -97,6 +97,6 @@ def test_a_damaged_transcript_is_refused(old, new):
 
 @pytest.mark.parametrize(("microsecond", "fraction"), [(0, ""), (999, ""), (1000, ".001"), (250_900, ".250")])
 def test_milliseconds_are_written_only_when_there_are_any(microsecond, fraction):
-    spelt = format_instant(datetime(2026, 3, 2, 9, 14, 0, microsecond, UTC))
-    assert spelt == f"2026-03-02T09:14:00{fraction}Z"
-    assert start_of(spelt).microsecond == microsecond // 1000 * 1000
+    text = format_instant(datetime(2026, 3, 2, 9, 14, 0, microsecond, UTC))
+    assert text == f"2026-03-02T09:14:00{fraction}Z"
+    assert start_of(text).microsecond == microsecond // 1000 * 1000

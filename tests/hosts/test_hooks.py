@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from host_logs import hook, shell, write_log
+from prebuilt import prebuilt_memory
 from support import brain, drop_lines, edit, git, imported, session
 
 from brain.hooks.capture import HookInput, capture, catch_up
@@ -136,14 +137,13 @@ def test_dreams_own_sessions_and_excluded_ones_are_neither_shown_nor_imported(me
     assert (memory.status().sessions, reasons(memory)) == (0, "")
 
 
-@pytest.fixture
-def dreamt(memory, tmp_path):
+@prebuilt_memory
+def dreamt(memory):
     turns = ("Never store prices as floats, use whole cents.", *shell("make test", "3 passed"))
-    queue(memory, write_log(tmp_path, "a", SHOP, *turns))
+    queue(memory, write_log(memory.path.parent, "a", SHOP, *turns))
     imported(memory, session("chat", "I live in Ghent."))
     memory.remember("I prefer short answers.")
     memory.dream()
-    return memory
 
 
 def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_path):

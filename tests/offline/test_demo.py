@@ -1,37 +1,21 @@
 """`brain demo`, run as a user runs it."""
 
-import json
-import os
 import shlex
 import shutil
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import brain, git
+from support import git
 
 from brain import BrainError, Memory
-from brain.cli.main import main
 from brain.demo import tour as demo
 
 
-@pytest.fixture
-def status_of(monkeypatch):
-    """Runs a command in this process, which has paid for its start already."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["brain", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code or 0
-
-    return run
-
-
-def test_the_tour_shows_what_is_in_the_memory(tmp_path, status_of, capfd):
-    assert status_of("demo", tmp_path / "demo", "--json") == 0
-    tour = json.loads(capfd.readouterr().out)
+def test_the_tour_shows_what_is_in_the_memory(tmp_path, cli):
+    run = cli("demo", tmp_path / "demo", "--json")
+    assert run.status == 0
+    tour = run.json
     memory = Memory.open(tour["path"])
     assert memory.lint().ok
     assert tour["status"]["waiting"] == 0
@@ -66,18 +50,19 @@ def test_the_gate_judges_the_recording(tmp_path, monkeypatch, said, forged):
         assert not [claim for claim in memory.claims() if claim.text.startswith("Nadia lives in")]
 
 
-def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path, home, status_of):
-    shown = brain("demo", env={**os.environ, "TMPDIR": str(tmp_path)})
-    assert (shown.returncode, shown.stderr) == (0, "")
+def test_by_default_it_uses_a_temporary_folder_and_its_suggestions_run(tmp_path, home, cli, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    shown = cli("demo")
+    assert (shown.status, shown.err) == (0, "")
     assert not list(home.iterdir())
-    suggested = [shlex.split(line) for line in shown.stdout.splitlines() if "brain --memory" in line]
-    assert shown.stdout.endswith(" view\n") and suggested.pop()[3:] == ["view"]
+    suggested = [shlex.split(line) for line in shown.out.splitlines() if "brain --memory" in line]
+    assert shown.out.endswith(" view\n") and suggested.pop()[3:] == ["view"]
     assert Path(suggested[0][2]).parent == tmp_path
-    assert [status_of(*command[1:]) for command in suggested] == [0] * len(suggested)
+    assert [cli(*command[1:]).status for command in suggested] == [0] * len(suggested)
 
 
-def test_a_folder_in_use_is_left_alone(tmp_path, status_of, capfd):
+def test_a_folder_in_use_is_left_alone(tmp_path, cli):
     (tmp_path / "thesis.md").write_text("mine")
-    assert status_of("demo", tmp_path) == 1
-    assert "holds other files" in capfd.readouterr().err
-    assert [each.name for each in tmp_path.iterdir()] == ["thesis.md"]
+    run = cli("demo", tmp_path)
+    assert run.status == 1 and "holds other files" in run.err
+    assert [file.name for file in tmp_path.iterdir()] == ["thesis.md"]

@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import brain, edit, git, open_workspace
+from in_process import brain
+from support import edit, git, open_workspace
 
 from brain import Memory
 from brain.hooks.session_start import start_context

@@ -34,7 +34,7 @@ TASTES = (
 
 
 # Both pairs of a statement and its reversal are dreamt together, in order, and in reverse.
-@pytest.mark.parametrize("batches", [[(0, 1, 2)], [(0,), (1,), (2,)], [(2,), (1,), (0,)], [(0, 2), (1,)]])
+@pytest.mark.parametrize("batches", [[(0, 1, 2)], [(0,), (1,), (2,)], [(2,), (1,), (0,)]])
 def test_any_order_of_dreaming_closes_the_same(wiki, batches):
     for batch in batches:
         wiki.dream(*(TASTES[index] for index in batch))

@@ -1,6 +1,5 @@
 """Hybrid search, and falling back to lexical search when the model or its runtime is missing."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -10,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+from prebuilt import prebuilt_memory
 from seeding import seeded
 from support import brain, imported, session
 
@@ -36,10 +36,14 @@ def warnings():
     return []
 
 
-@pytest.fixture
-def filled(memory, warnings):
+@prebuilt_memory
+def with_sessions(memory):
     imported(memory, *(session(f"s{n}", text) for n, text in enumerate((*OTHERS, POT))))
-    with Memory.open(memory.path, warn=warnings.append) as opened:
+
+
+@pytest.fixture
+def filled(with_sessions, warnings):
+    with Memory.open(with_sessions.path, warn=warnings.append) as opened:
         yield opened
 
 
@@ -178,11 +182,11 @@ def test_a_cold_command_loads_nothing_slow_and_gives_what_python_does(with_model
         assert done.stdout.strip() == with_model.context("kitchen appliance", now="2030-01-01").text.strip()
 
 
-def test_the_cold_benchmark_times_nothing_without_the_model(filled, model_folder, monkeypatch):
+def test_the_cold_benchmark_times_nothing_without_the_model(filled, model_folder, cli, monkeypatch):
     arguments = ["eval", "cold", filled.path, "--question", "kitchen appliance", "--runs", "1", "--json"]
-    assert "Nothing was measured" in brain(*arguments).stdout
+    assert "Nothing was measured" in cli(*arguments).out
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(model_folder))
-    baseline, search, context = json.loads(brain(*arguments).stdout)
+    baseline, search, context = cli(*arguments).json
     assert baseline["ratio"] == 1 and search["ratio"] > 0 and context["command"] == "brain context"
 
 

@@ -189,7 +189,7 @@ def test_another_clone_forgets_from_the_entries_alone(full, dreamt, tmp_path):
         writer.land(sweeping.FORGET_POLICY, Message("Enforce"))
     assert git(other, "rev-parse", "HEAD^{tree}") == git(full.path, "rev-parse", "HEAD^{tree}")
     with Git(other) as repository, pytest.raises(BrainError, match="forgotten during this Dream"):
-        landing.check(repository, stage, lambda *told: None)
+        landing.check(repository, stage, lambda *step: None)
 
 
 def test_a_purge_that_is_cut_short_fails_and_the_next_write_finishes_it(full, monkeypatch):

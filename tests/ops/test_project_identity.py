@@ -94,7 +94,7 @@ def test_a_project_survives_a_restore_a_new_remote_a_move_and_deletion(disk, rem
     for change in (restore, new_remote, move, delete):
         folder = change(folder)
         assert disk.import_session(change.__name__, folder) == name
-    assert "backup" in hook(disk.memory, "session-start", folder)
+    assert "backup" in start_context(disk.memory.path, str(folder))
     assert [project.name for project in disk.memory.projects()] == [name]
     assert len(disk.memory.sessions(project="other/store")) == 5
 
@@ -112,7 +112,7 @@ def test_an_excluded_or_forgotten_project_stays_out(disk, remote, method):
         folder = change(folder)
         assert disk.import_session(change.__name__, folder) is None
     hook(disk.memory, "session-end", folder, disk.log("queued", folder, "The word is pumpkin."))
-    assert "pumpkin" not in hook(disk.memory, "session-start", folder)
+    assert "pumpkin" not in start_context(disk.memory.path, str(folder))
     assert disk.import_session("other", disk.repository("blog"))
     assert projects_of(disk.memory).keys() == {"other"}
     for file in disk.memory.path.glob("*.md"):
@@ -123,7 +123,7 @@ def test_an_exclusion_holds_for_a_checkout_that_no_import_saw_and_can_be_lifted(
     folder = disk.repository("hr", "git.example/acme/payroll")
     filtering.exclude((), [str(folder)])
     folder = move(new_remote(folder))
-    assert disk.import_session("barred", folder) is None
+    assert disk.import_session("excluded", folder) is None
     filtering.include((), [str(folder)])
     assert disk.import_session("admitted", folder)
     filtering.exclude((), ["acme/ledger"])
@@ -231,7 +231,7 @@ def test_a_released_memory_that_was_split_is_merged(disk):
     git(folder, "remote", "add", "origin", f"https://{SHOP}")
     disk.memory.dream()
     assert set(projects_of(disk.memory).values()) == {SHOP}
-    output = hook(disk.memory, "session-start", folder)
+    output = start_context(disk.memory.path, str(folder))
     assert "backup" in output
     assert "Redis" in output
     assert len(list(disk.memory.path.glob("knowledge/projects/*.md"))) == 1

@@ -1,13 +1,13 @@
 """Without a purge the history still has the text, but no view, queue or copy shows it."""
 
-import json
 import re
 import shutil
 
 import pytest
 from clones import objects_of
-from host_logs import write_log
-from support import brain, git, imported, session
+from host_logs import hook, write_log
+from in_process import brain
+from support import git, imported, session
 
 from brain import Memory
 from brain.store import capture_queue
@@ -100,8 +100,7 @@ def test_the_queue_neither_keeps_nor_shows_it(memory, tmp_path):
         write_log(tmp_path, "b", str(folder), "Is Quillon gone?"),
     ):
         capture_queue.add(memory.path, log, str(folder))
-    event = json.dumps({"session_id": "new", "cwd": str(folder)})
-    output = brain("--memory", memory.path, "hook", "session-start", input=event).stdout
+    output = hook(memory, "session-start", folder)
     assert "Is [forgotten] gone?" in output
     assert MARKERS.findall(output) == []
 

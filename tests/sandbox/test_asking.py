@@ -56,7 +56,10 @@ def test_it_starts_from_the_index_explores_and_cites(known, provider):
     for seen in ("Linked from", "Delft", "I live in Ghent", "Remember", "X = ghent", "lives_in"):
         assert seen in second.last_text
     assert (answer.verdict, answer.engine) == ("answered", provider) and answer.tokens
-    assert [(each.session, each.turn) for each in answer.citations] == [("hello", 1), ("pottery", 1)]
+    assert [(citation.session, citation.turn) for citation in answer.citations] == [
+        ("hello", 1),
+        ("pottery", 1),
+    ]
 
 
 def test_it_can_send_the_memory_agent(known):

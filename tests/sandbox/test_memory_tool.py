@@ -33,7 +33,7 @@ def content(memory, path):
 
 def test_a_model_works_through_the_sdks_runner(memory, monkeypatch):
     # A built-in tool is declared by its type, and has no schema for the scripted server to check.
-    monkeypatch.setattr("model_dialects._tool_names", lambda tools, _: [each["type"] for each in tools])
+    monkeypatch.setattr("model_dialects._tool_names", lambda tools, _: [tool["type"] for tool in tools])
     memory.remember("I live in Ghent.", subject="Home")
     page, note = "/memories/knowledge/entities/home.md", "/memories/work/plan.md"
     before = (memory.path / "knowledge/entities/home.md").read_bytes()
@@ -48,7 +48,7 @@ def test_a_model_works_through_the_sdks_runner(memory, monkeypatch):
         {"command": "view", "path": note},
         {"command": "view", "path": "/memories/done/plan.md", "view_range": [2, 3]},
     ]
-    with ModelServer([*(call("memory", **each) for each in commands), say("Done.")]) as server:
+    with ModelServer([*(call("memory", **command) for command in commands), say("Done.")]) as server:
         client = anthropic.Anthropic(api_key=server.key, base_url=server.url_for("anthropic"))
         client.beta.messages.tool_runner(
             model="scripted",
@@ -59,8 +59,8 @@ def test_a_model_works_through_the_sdks_runner(memory, monkeypatch):
         ).until_done()
     assert server.requests[0].tools == ["memory_20250818"]
     results = [message["content"][0] for message in server.requests[-1].body["messages"][2::2]]
-    assert [number for number, each in enumerate(results) if each.get("is_error")] == [2, 7]
-    texts = [str(each["content"]) for each in results]
+    assert [number for number, result in enumerate(results) if result.get("is_error")] == [2, 7]
+    texts = [str(result["content"]) for result in results]
     assert "/memories/knowledge/index.md" in texts[0] and "I live in Ghent." in texts[1]
     assert without_marked(texts[1]) == ""
     assert "a file of your own" in texts[2] and "does not exist" in texts[7]

@@ -101,7 +101,7 @@ def test_a_refresh_brings_changes_and_removes_deleted_files(memory, work):
     assert page in update.removed and "knowledge/entities/owner.md" in update.updated
     assert [path for path, data in files(work).items() if b"ombat" in data] == ["mine.md"]
     assert "ombat" not in (work / MANIFEST).read_text()
-    assert not [each for each in work.glob("sessions/*/*/*") if not any(each.iterdir())]
+    assert not [folder for folder in work.glob("sessions/*/*/*") if not any(folder.iterdir())]
     again = fetch(memory, work)
     assert (again.added, again.updated, again.removed) == ([], [], [])
 

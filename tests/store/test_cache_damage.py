@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
+from prebuilt import prebuilt_memory
 from support import brain, git, imported, session
 
 from brain import StoreError
@@ -31,12 +32,11 @@ def snapshot(memory):
     return memory.status(), memory.claims(), memory.search("tea")
 
 
-@pytest.fixture
+@prebuilt_memory
 def populated(memory):
     imported(memory, session("s1", "I prefer green tea."))
     memory.remember("Ola brings the tea", subject="Ola")
     (memory.path / "knowledge" / "mine.md").write_text("Uncommitted thoughts on tea.\n")
-    return memory
 
 
 @pytest.mark.parametrize("damage", DAMAGE)

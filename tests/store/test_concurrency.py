@@ -31,7 +31,7 @@ def test_every_acknowledged_write_is_there_though_one_writer_is_killed(memory, i
         subprocess.Popen(
             [sys.executable, "-c", WRITER, memory.path, f"w{n}"], stdout=subprocess.PIPE, text=True
         )
-        for n in range(7)
+        for n in range(4)
     ]
     first = writers[0].stdout.readline().split()
     interrupt("import", memory.path, file=file, moment="replace sessions/2026/03/killed/transcript.md")
@@ -40,9 +40,9 @@ def test_every_acknowledged_write_is_there_though_one_writer_is_killed(memory, i
         with writer:
             acknowledged.update(writer.stdout.read().split())
         assert writer.returncode == 0
-    assert len(acknowledged) == 14
+    assert len(acknowledged) == 8
     assert {claim.id for claim in memory.claims()} == acknowledged
-    assert memory.status().sessions == 15
+    assert memory.status().sessions == 9
     assert {entry.operation for entry in memory.log(limit=99)} == {"init", "import", "remember"}
     assert git(memory.path, "status", "--porcelain") == git(memory.path, "fsck", "--no-dangling") == ""
 

@@ -84,25 +84,21 @@ logOutputEncoding = UTF-16
 """
 
 
-@pytest.mark.parametrize("where", ["global", "local"])
-def test_hostile_settings_change_nothing(memory, tmp_path, home, where):
+def test_hostile_global_and_local_settings_change_nothing(memory, tmp_path, home):
     expected, marker = work(memory), tmp_path / "ran"
-    settings = hostile(tmp_path / "hostile", marker)
-    if where == "global":
-        (home / ".gitconfig").write_text(settings)
+    (home / ".gitconfig").write_text(hostile(tmp_path / "global", marker))
     other = Memory.create(tmp_path / "other")
     config = other.path / ".git" / "config"
     plain = config.read_text()
-    if where == "local":
-        config.write_text(plain + settings)
-        (tmp_path / "hostile" / "hooks").rename(other.path / ".git" / "hooks")
-        config.write_text(config.read_text().replace(f"{tmp_path}/hostile/hooks", ".git/hooks"))
-        with (other.path / ".git" / "info" / "attributes").open("a") as attributes:
-            attributes.write("* text filter=bad diff=bad ident\n")
+    settings = hostile(tmp_path / "local", marker)
+    (tmp_path / "local" / "hooks").rename(other.path / ".git" / "hooks")
+    config.write_text(plain + settings.replace(f"{tmp_path}/local/hooks", ".git/hooks"))
+    with (other.path / ".git" / "info" / "attributes").open("a") as attributes:
+        attributes.write("* text filter=bad diff=bad ident\n")
     assert work(other) == expected
     assert not marker.exists()
     config.write_text(plain)
-    (home / ".gitconfig").unlink(missing_ok=True)
+    (home / ".gitconfig").unlink()
     assert git(other.path, "rev-parse", "HEAD^{tree}") == git(memory.path, "rev-parse", "HEAD^{tree}")
 
 
@@ -142,17 +138,17 @@ def test_a_persons_edits_are_committed_first_as_theirs(tmp_path, home, identity,
     assert memory.diff("HEAD~1").files == ("AGENTS.md", "instructions.md", "plans.md")
 
 
-@pytest.mark.parametrize("autocrlf", ["false", "true"])
-def test_a_plain_clone_is_the_whole_memory(memory, tmp_path, autocrlf):
+def test_a_plain_clone_is_the_whole_memory(memory, tmp_path):
     work(memory)
-    git(tmp_path, "clone", "-c", f"core.autocrlf={autocrlf}", memory.path, "clone")
-    clone = Memory.open(tmp_path / "clone")
-    assert content_of(clone) == content_of(memory)
-    assert (clone.claims(), clone.search("tea")) == (memory.claims(), memory.search("tea"))
-    assert imported(clone, TEA).commit is None
-    assert clone.dream().commit is None
-    assert clone.remember("The shed key is with Ola").commit
-    assert git(clone.path, "status", "--porcelain") == ""
+    for autocrlf in ("false", "true"):
+        git(tmp_path, "clone", "-c", f"core.autocrlf={autocrlf}", memory.path, autocrlf)
+        clone = Memory.open(tmp_path / autocrlf)
+        assert content_of(clone) == content_of(memory)
+        assert (clone.claims(), clone.search("tea")) == (memory.claims(), memory.search("tea"))
+        assert imported(clone, TEA).commit is None
+        assert clone.dream().commit is None
+        assert clone.remember("The shed key is with Ola").commit
+        assert git(clone.path, "status", "--porcelain") == ""
 
 
 def test_a_linked_work_tree_is_a_memory(memory, tmp_path):

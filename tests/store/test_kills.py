@@ -5,7 +5,8 @@ import os
 import shutil
 
 import pytest
-from support import brain, git, imported, session
+from in_process import brain
+from support import git, imported, session
 
 from brain import BrainError, Memory, NotFoundError
 from brain.search.state import FOLDER
@@ -18,6 +19,7 @@ GROWN = session("s1", "I prefer green tea in the morning.", ("assistant", "Noted
 SECOND = session("s2", "I decided to move to Lisbon in May.")
 TRANSCRIPT = "sessions/2026/03/s1/transcript.md"
 BEFORE_THE_FILES = "git diff-tree"
+GIT_READS = {"git rev-parse", "git cat-file", "git diff-tree", "git log"}
 
 
 @pytest.fixture
@@ -37,17 +39,20 @@ def assert_consistent(root):
     assert git(root, "fsck", "--no-dangling") == ""
 
 
-def kill_points(run, how):
-    """Killing Brain alone differs from killing its group only when it has just started Git."""
-    moments = enumerate(run["moments"])
-    return [(moment, name) for moment, name in moments if how == "group" or name.startswith("git ")]
+def kill_points(run, how, *, reads=True):
+    """Killing Brain alone differs from killing its group only when it has just started a Git that writes."""
+    moments = [(moment, name) for moment, name in enumerate(run["moments"]) if reads or name not in GIT_READS]
+    if how == "group":
+        return moments
+    return [(moment, name) for moment, name in moments if name.startswith("git ") and name not in GIT_READS]
 
 
 def append(file, text):
     file.write_text(file.read_text() + text)
 
 
-# A Dream commits through the same Git commands as an import, so only the import is tried with orphans.
+# A Dream commits through the same Git commands as an import, so only the import is tried with orphans,
+# and during reads.
 @pytest.mark.parametrize(("operation", "how"), [("import", "alone"), ("import", "group"), ("dream", "group")])
 def test_a_kill_at_every_moment(memory, file, interrupt, tmp_path, operation, how):
     whole = shutil.copytree(memory.path, tmp_path / "whole")
@@ -55,7 +60,7 @@ def test_a_kill_at_every_moment(memory, file, interrupt, tmp_path, operation, ho
     assert run["status"] == 0
     states = {tree_of(path): Memory.open(path).status() for path in (memory.path, whole)}
     seen, new = [], tree_of(whole)
-    for moment, name in kill_points(run, how):
+    for moment, name in kill_points(run, how, reads=operation == "import"):
         root = shutil.copytree(memory.path, tmp_path / f"killed-{moment}")
         assert interrupt(operation, root, file=file, moment=moment, how=how)["status"] == KILLED, name
         if moment % 2:

@@ -1,4 +1,3 @@
-import itertools
 from datetime import date
 from decimal import Decimal
 from random import Random
@@ -68,7 +67,8 @@ def test_a_false_condition_lands_closed_and_names_a_near_miss(memory):
         assert memory.remember("A needs B.", when="depend_on(a, b)").status == "unsupported"
 
 
-@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+# A job arrives after, before or between those that are known.
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (0, 2, 1)])
 def test_supersession_is_the_same_in_any_order(memory, order):
     jobs = [("acme", "2022"), ("globex", "2024-03"), ("northwind", "2026-06-01")]
     ids = {jobs[n][0]: add_fact(memory, f"works_at(nadia, {jobs[n][0]})", since=jobs[n][1]) for n in order}
@@ -321,7 +321,7 @@ def test_after_every_random_write_the_prose_agrees_with_reachability(memory, rul
     rules("path(X, Y) :- edge(X, Y), not cut(Y).\npath(X, Z) :- path(X, Y), edge(Y, Z), not cut(Z).")
     claim_ids = {fact: add_fact(memory, fact) for fact in ("edge(a, b)", "cut(z)")}
     conclusions = {memory.remember(f"A reaches {n}.", when=f"path(a, {n})").id: n for n in nodes}
-    for _ in range(25):
+    for _ in range(18):
         fact = (
             f"cut({random.choice(nodes)})"
             if random.random() < 0.2

@@ -98,30 +98,27 @@ def test_turn_numbers_hold_when_a_file_changes_during_a_run(probe, folder):
     ]
 
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        "../outside/a.txt",
-        "link.txt",
-        "linked/a.txt",
-        ".env",
-        ".hidden/a.txt",
-        "id_rsa",
-        "a.pem",
-        "photo.png",
-        "aws-credentials.json",
-        "big.txt",
-        "pipe",
-        "loop",
-        "sub",
-        "",
-        "a\0b",
-        "x" * 5000,
-        "OUTSIDE",
-    ],
-    ids=lambda path: ascii(path[:20]),
-)
-def test_what_is_not_offered_is_neither_read_nor_found(probe, folder, tmp_path, path):
+REFUSED_PATHS = [
+    "../outside/a.txt",
+    "link.txt",
+    "linked/a.txt",
+    ".env",
+    ".hidden/a.txt",
+    "id_rsa",
+    "a.pem",
+    "photo.png",
+    "aws-credentials.json",
+    "big.txt",
+    "pipe",
+    "loop",
+    "sub",
+    "",
+    "a\0b",
+    "x" * 5000,
+]
+
+
+def test_what_is_not_offered_is_neither_read_nor_found(probe, folder, tmp_path):
     outside = tmp_path / "outside"
     for place in (outside, folder / ".hidden"):
         place.mkdir()
@@ -134,8 +131,9 @@ def test_what_is_not_offered_is_neither_read_nor_found(probe, folder, tmp_path, 
     (folder / "linked").symlink_to(outside)
     (folder / "loop").symlink_to(folder / "loop")
     os.mkfifo(folder / "pipe")
-    with pytest.raises(BrainError):
-        probe("docs_read", path=path.replace("OUTSIDE", str(outside / "a.txt")))
+    for path in (*REFUSED_PATHS, str(outside / "a.txt")):
+        with pytest.raises(BrainError):
+            probe("docs_read", path=path)
     assert probe("docs_grep", text="private").startswith("0 lines")
     assert probe("docs_list").split() == ["big.txt", "offices.md", "photo.png", "sub/"]
 

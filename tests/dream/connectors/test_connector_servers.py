@@ -15,8 +15,16 @@ from brain.errors import BrainError
 from brain.settings import settings_file
 from dream.connectors import fetched_sessions
 
-SERVER = '''
-import os, subprocess, sys, time
+# Starts a child that ignores its parent's end, and holds a lock for as long as it lives.
+WITH_CHILD = """
+import subprocess, sys
+HOLD = "import fcntl, sys, time; f = open(sys.argv[1], 'w'); fcntl.flock(f, fcntl.LOCK_EX)"
+HOLD += "; print(flush=True); time.sleep(600)"
+child = subprocess.Popen([sys.executable, "-S", "-c", HOLD, sys.argv[1]], stdout=subprocess.PIPE)
+child.stdout.readline()
+"""
+SDK_SERVER = '''
+import os
 from mcp.server import MCPServer
 
 server = MCPServer("tickets")
@@ -26,11 +34,6 @@ def ticket(number: int) -> str:
     """Look a ticket up."""
     if number == 0:
         raise ValueError("no such ticket")
-    if number == 1:
-        print("the disk is full", file=sys.stderr, flush=True)
-        os._exit(3)
-    if number == 2:
-        time.sleep(600)
     if number == 3:
         return "\\n\\n".join(f"Comment {n} " + "word " * 60 for n in range(50))
     return f"Ticket {number} was closed by Ines.\\n\\n{os.environ.get('GIVEN')} {os.environ.get('WITHHELD')}"
@@ -39,18 +42,38 @@ def ticket(number: int) -> str:
 def delete(number: int) -> str:
     return "deleted"
 
-# A child that ignores its parent's end. It holds a lock for as long as it lives.
-HOLD = "import fcntl, sys, time; f = open(sys.argv[1], 'w'); fcntl.flock(f, fcntl.LOCK_EX)"
-HOLD += "; print(flush=True); time.sleep(600)"
-child = subprocess.Popen([sys.executable, "-c", HOLD, sys.argv[1]], stdout=subprocess.PIPE)
-child.stdout.readline()
 server.run()
 '''
+# Written without the SDK, which takes a second to import. Ticket 1 makes it die, and ticket 2 hang.
+FAULTY_SERVER = """
+import json, os, time
+TOOL = {"name": "ticket", "description": "Look a ticket up.", "inputSchema": {"type": "object"}}
+
+def answer(method, params):
+    if method == "initialize":
+        about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "tickets", "version": "1"}}
+        return {"result": {"protocolVersion": params["protocolVersion"], **about}}
+    if method == "tools/list":
+        return {"result": {"tools": [TOOL]}}
+    if method != "tools/call":
+        return {"error": {"code": -32601, "message": "Method not found"}}
+    number = params["arguments"]["number"]
+    if number == 1:
+        print("the disk is full", file=sys.stderr, flush=True)
+        os._exit(3)
+    if number == 2:
+        time.sleep(600)
+    return {"result": {"content": [{"type": "text", "text": f"Ticket {number}"}]}}
+
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        reply = answer(request["method"], request.get("params"))
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
+"""
 
 
-@pytest.fixture
-def table(tmp_path):
-    (tmp_path / "server.py").write_text(SERVER)
+def server_table(tmp_path, program):
+    (tmp_path / "server.py").write_text(WITH_CHILD + program)
     command = [sys.executable, str(tmp_path / "server.py"), str(tmp_path / "alive")]
     return {"command": command, "tools": ["ticket"], "env": ["GIVEN"]}
 
@@ -60,7 +83,8 @@ def wait_for_its_end(tmp_path):
         pass
 
 
-def test_only_named_tools_are_offered_and_their_replies_can_be_cited(memory, table, tmp_path, monkeypatch):
+def test_only_named_tools_are_offered_and_their_replies_can_be_cited(memory, tmp_path, monkeypatch):
+    table = server_table(tmp_path, SDK_SERVER)
     monkeypatch.setenv("GIVEN", KEY)
     monkeypatch.setenv("WITHHELD", "private")
     probe = Probing(memory, tmp_path / "run", desk=table)
@@ -83,7 +107,10 @@ def test_only_named_tools_are_offered_and_their_replies_can_be_cited(memory, tab
     assert memory.lint().ok and (memory.status().sessions, memory.status().waiting) == (1, 0)
 
 
-def test_a_server_that_dies_or_hangs_is_an_error_and_is_started_again(memory, table, tmp_path):
+def test_a_server_that_dies_or_hangs_is_an_error_and_is_started_again(memory, tmp_path, monkeypatch):
+    # The SDK gives a hung server two seconds to exit by itself.
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.1, raising=False)
+    table = server_table(tmp_path, FAULTY_SERVER)
     with Probing(memory, tmp_path / "run", desk=table).open() as probes:
         ticket = probes.tool("probe_desk_ticket")
         with pytest.raises(BrainError, match="the disk is full"):
@@ -115,7 +142,8 @@ def test_a_server_that_does_not_start_says_why(memory, tmp_path, monkeypatch, co
             tool.run({})
 
 
-def test_no_process_outlives_a_dream_that_is_killed(memory, table, tmp_path):
+def test_no_process_outlives_a_dream_that_is_killed(memory, tmp_path):
+    table = server_table(tmp_path, FAULTY_SERVER)
     script = f"""
 import os
 from pathlib import Path
