@@ -7,7 +7,6 @@ lazily.
 
 from __future__ import annotations
 
-import gc
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from brain.ops.copy_registry import CopyOrigin
 
 _EXCERPT_CHARACTERS = 240
-# Imports create many objects and little garbage, so raise the collector's threshold before them.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _COMMON_FLAGS = {"--json": "as_json", "--all-projects": "all_projects"}
 _FLAGS = {"search": _COMMON_FLAGS | {"--per-session": "per_session"}, "context": _COMMON_FLAGS}
 _OPTIONS = {
@@ -51,7 +48,6 @@ def _try_hook(arguments: Sequence[str]) -> bool:
     )
     if not options_only or after[:1] == ["status"]:
         return False
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from brain.cli.hook_runner import run_hook
 
     run_hook(after[0] if after else "", None, [*before, *after[1:]])
@@ -79,7 +75,6 @@ def record_garbled_hook(arguments: Sequence[str]) -> bool:
 def _try_search(arguments: Sequence[str]) -> bool:
     if not (parsed := parse_search(arguments)):
         return False
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # numpy would start a thread pool that is never used.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     command, options = parsed

@@ -9,6 +9,8 @@ import sys
 
 from brain.errors import BrainError, UsageError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 def _run(arguments: list[str]) -> None:
     from brain.cli import fast_paths
@@ -25,6 +27,8 @@ def _run(arguments: list[str]) -> None:
 
 
 def main() -> None:
+    # Importing and parsing create many objects and little garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Skip garbage collection at exit, which would take much of a short command's time.
     atexit.register(gc.freeze)
     for name in ("stdout", "stderr"):

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import json
 import re
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -25,8 +26,13 @@ class Arguments:
     def __init__(self, parameters: Sequence[inspect.Parameter]) -> None:
         self._model = _model(parameters)
 
+    @functools.cached_property
+    def _full_schema(self) -> str:
+        """As JSON, so that each caller gets its own copy."""
+        return json.dumps(self._model.model_json_schema())
+
     def schema(self) -> dict[str, Any]:
-        schema = self._model.model_json_schema()
+        schema = json.loads(self._full_schema)
         return _simplified(schema, schema.get("$defs", {}))
 
     def validate(self, values: Mapping[str, object]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Makes a tool from a function, and turns a model's tool call into a result."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 
@@ -18,13 +19,22 @@ def tool(function: Callable[..., str], *, name: str | None = None) -> Tool:
         raise TypeError(
             f"The tool {function.__name__} needs a docstring: the model gets it as the description."
         )
-    arguments = Arguments(parameters_of(function))
+    if inspect.ismethod(function):
+        arguments = _method_arguments(function.__func__)
+    else:
+        arguments = Arguments(parameters_of(function))
     return Tool(
         name or function.__name__,
         description,
         arguments.schema(),
         lambda values: function(**arguments.validate(values)),
     )
+
+
+@functools.cache
+def _method_arguments(unbound: Callable[..., object]) -> Arguments:
+    """Takes the unbound function: a cached bound method or closure would keep its open tree alive."""
+    return Arguments(parameters_of(unbound)[1:])
 
 
 def run_call(call: ToolCall, tools: Mapping[str, Tool]) -> ToolResult:
