@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -125,6 +126,10 @@ class Git:
             with contextlib.suppress(OSError), reader:
                 reader.kill()
 
+    @cached_property
+    def _isolated_environment(self) -> dict[str, str]:
+        return _environment(isolated=True)
+
     def _start(
         self,
         arguments: Sequence[str],
@@ -140,7 +145,7 @@ class Git:
             _SETTINGS,
             arguments,
             cwd=self.root,
-            env=_environment(isolated=isolated) | dict(env or {}),
+            env=(self._isolated_environment if isolated else _environment(isolated=False)) | dict(env or {}),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
