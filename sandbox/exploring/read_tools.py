@@ -17,8 +17,6 @@ from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.formats.scope import Origin
 from brain.ops.definition import ToolSpec, operation, require_range
-from brain.ops.erasure.scrubbed_history import ScrubbedHistory
-from brain.ops.log_and_diff import operation_of
 from brain.ops.paging import (
     PAGE_CHARS,
     indented,
@@ -39,7 +37,6 @@ from sandbox.agent.model import Tool
 from sandbox.agent.operation_tools import OperationTool
 from sandbox.agent.tools import tool
 from sandbox.exploring.git_grep import Match, git_grep
-from sandbox.exploring.patches import committed_patch, staged_patch
 from sandbox.exploring.paths import is_visible, locate, tree_path, turn_at
 
 _ENTRIES = 200
@@ -184,6 +181,9 @@ class Reader:
 
     def log(self, path: _Under = "", limit: int = 15, skip: _Skip = 0) -> str:
         """List the memory's commits, newest first: what changed, when, and by whom."""
+        from brain.ops.erasure.scrubbed_history import ScrubbedHistory
+        from brain.ops.log_and_diff import operation_of
+
         count, skipped = require_range("limit", limit, 1, _MAX_COMMITS), require_range("skip", skip, 0, 10**9)
         selection = [f"--max-count={count + 1}", f"--skip={skipped}", self._tree.commit, "--"]
         commits = list(history.commits(self._tree.git, *selection, *filter(None, [tree_path(path)])))
@@ -206,6 +206,8 @@ class Reader:
         offset: _Offset = 0,
     ) -> str:
         """Show what one commit changed, or what is staged and not yet committed, as a unified diff."""
+        from sandbox.exploring.patches import committed_patch, staged_patch
+
         prefix = tree_path(path)
         patch = committed_patch(self._tree, commit, prefix) if commit else staged_patch(self._tree, prefix)
         return text_page("The diff", patch, start, PAGE_CHARS, offset) if patch else "No change."

@@ -1,7 +1,10 @@
 """Commands that start a server: `mcp`, `serve` and `view`."""
 
+import contextlib
+import gc
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -37,12 +40,23 @@ def mcp(
     """
     host = os.getppid()
     with open_workspace(ctx) as workspace:
-        from brain.mcp import server, stdio
+        with _without_garbage_collection():
+            from brain.mcp import server, stdio
 
-        stdio.serve(
-            server.build(agent_view(workspace, project, all_projects, is_agent=True), read_only=read_only),
-            host,
-        )
+            view = agent_view(workspace, project, all_projects, is_agent=True)
+            mcp_server = server.build(view, read_only=read_only)
+        stdio.serve(mcp_server, host)
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Speed up imports, which create many long-lived objects. Later collections skip those objects too."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @app.command()
