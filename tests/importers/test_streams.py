@@ -9,6 +9,7 @@ import pytest
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from in_process import brain
 from seeding import seeded
 from transcripts import chatgpt, claude_ai, codex, lines, pi, read, save
 
@@ -16,6 +17,7 @@ from brain.importers.streams import archives, records
 from brain.importers.streams.records import Cursor
 from brain.importers.transcripts import read_path
 from evals.speed.importing import Export, measure
+from evals.speed.timing import Cost, timed
 
 ROLLOUT = lines(codex("s", "a", "b")).encode()
 
@@ -158,6 +160,13 @@ def test_the_benchmarks_export_is_what_it_says(tmp_path, seed):
     assert size == (tmp_path / "conversations.json").stat().st_size
 
 
-def test_the_benchmark_runs():
+def test_the_benchmark_runs(monkeypatch):
+    def run_in_process(memory, *arguments):
+        seconds, done = timed(lambda: brain("--memory", memory, *arguments))
+        assert done.returncode == 0, done.stderr
+        return Cost(seconds, None)
+
+    # Only the peak size needs a process of its own. The access benchmark's test covers `run_brain`.
+    monkeypatch.setattr("evals.speed.importing.run_brain", run_in_process)
     small, large = measure(0.2, 4, 0, lambda *_: None).rows
     assert 0 < small.conversations < large.conversations and large.seconds > 0

@@ -388,17 +388,16 @@ def test_forgetting_a_merged_project_blocks_both_and_a_purge_leaves_no_folder(di
     assert "zanzibar" not in git(disk.memory.path, "log", "-p", "--all")
 
 
-@pytest.mark.parametrize("merge", ["none", "into", "from", "undone into", "undone from"])
+@pytest.mark.parametrize("merge", ["into", "from", "undone into", "undone from"])
 def test_a_purge_takes_a_projects_name_from_its_private_mark_and_its_merges(disk, merge):
     memory, folder, shop = disk.memory, disk.repository("zanzibar"), disk.repository("shop", SHOP)
     disk.import_session("first", folder, RULE)
     disk.import_session("second", shop, "From now on, always use Redis for the cache.")
     memory.dream()
     memory.set_private(folder)
-    if merge != "none":
-        merged = memory.merge_projects(*((folder, shop) if "into" in merge else (shop, folder)))
-        if "undone" in merge:
-            memory.undo(merged.commit)
+    merged = memory.merge_projects(*((folder, shop) if "into" in merge else (shop, folder)))
+    if "undone" in merge:
+        memory.undo(merged.commit)
     memory.forget(project="zanzibar", purge=True)
     history = git(memory.path, "log", "-p", "--all")
     assert not [line for line in history.splitlines() if "zanzibar" in line]

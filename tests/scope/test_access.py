@@ -1,11 +1,13 @@
 """Only the owner opens a private project, whichever adapter an agent uses."""
 
 import sys
+from pathlib import Path
 
 import pytest
 from host_logs import write_log
 from in_process import brain
 from mcp_calls import call_tool
+from prebuilt import prebuilt_memory
 
 from brain import BrainError, Memory, NotFoundError
 from brain.cli.workspace import is_agents_shell
@@ -13,15 +15,21 @@ from brain.settings import store_setting
 from dream.run import Loop
 
 
-@pytest.fixture
-def acme(memory, tmp_path):
-    """The folder of a private project, beside the open project `blog`."""
+@prebuilt_memory
+def memory(memory):
+    """A private project, `acme`, and an open one, `blog`. Every copy shares their empty folders."""
+    folder = memory.path.parent
     for name, text in (("acme", "Never name the Heron merger."), ("blog", "Never post on Sundays.")):
-        (tmp_path / name).mkdir()
-        memory.import_paths([write_log(tmp_path, name, tmp_path / name, text)])
+        (folder / name).mkdir()
+        memory.import_paths([write_log(folder, name, folder / name, text)])
     memory.dream()
     memory.set_private("acme")
-    return tmp_path / "acme"
+
+
+@pytest.fixture
+def acme(memory):
+    """The private project's folder."""
+    return next(Path(project.name) for project in memory.projects() if project.private)
 
 
 def test_an_agent_in_a_private_project_cannot_open_it_from_its_shell(memory, acme, monkeypatch):
@@ -58,7 +66,7 @@ def test_an_agent_undoes_an_ordinary_write_but_no_change_of_scope(memory, acme):
     assert memory.undo().commit
 
 
-def test_a_view_refuses_what_an_agents_shell_does(memory, acme, tmp_path):
+def test_a_view_refuses_what_an_agents_shell_does(memory, tmp_path):
     agent, before = memory.within("blog"), memory.log()
     for method, arguments in (
         (agent.import_paths, [[tmp_path]]),
@@ -126,7 +134,7 @@ def test_an_agent_that_has_a_terminal_is_still_an_agent(monkeypatch, variables, 
     assert is_agents_shell() == is_agent
 
 
-def test_an_eval_cannot_read_a_private_project_through_a_path_argument(memory, acme, tmp_path, monkeypatch):
+def test_an_eval_cannot_read_a_private_project_through_a_path_argument(memory, tmp_path, monkeypatch):
     Memory.create(tmp_path / "other").close()
     monkeypatch.setenv("BRAIN_PROJECT", "blog")
     for line in (
@@ -138,7 +146,7 @@ def test_an_eval_cannot_read_a_private_project_through_a_path_argument(memory, a
         assert refused.returncode and "Ask the owner" in refused.stderr, (line, refused.stderr)
 
 
-def test_completion_offers_an_agent_only_the_names_in_its_scope(memory, acme, tmp_path, monkeypatch):
+def test_completion_offers_an_agent_only_the_names_in_its_scope(memory, tmp_path, monkeypatch):
     for project, name in (("acme", "heron"), ("blog", "sundays")):
         memory.within(project).remember(f"The plan is called {name}.", subject=name.title(), agent="helper")
         (tmp_path / f"{name}.dl").write_text(f"{name}(X) :- planned(X).\n")

@@ -153,8 +153,12 @@ def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
     said, folder = "Case HB-4471 is open, and short.", tmp_path / "in"
     folder.mkdir()
     named = {"role": "user", "name": "HB-4471", "content": "Hi"}
-    given = [session("s1", said, named, ("tool", said * 200)), session(None, said), session("HB-4471", said)]
-    (folder / "sessions.json").write_text(json.dumps(given))
+    sessions = [
+        session("s1", said, named, ("tool", said * 200)),
+        session(None, said),
+        session("HB-4471", said),
+    ]
+    (folder / "sessions.json").write_text(json.dumps(sessions))
     for name in ("HB-1.md", "HB-2.md"):
         (folder / name).write_text(f"{said}\n\nThe case {name} has a second paragraph, which is long.\n")
     write_log(folder, "c1", tmp_path, said, ("assistant", said))
@@ -170,8 +174,8 @@ def test_a_new_pattern_repeats_no_turn(memory, tmp_path):
     assert memory.import_paths([folder]).commit is None
     assert transcripts.revise(reply, said, now)[0] == reply
 
-    given[0]["messages"].append({"role": "user", "content": "And HB-9."})
-    assert imported(memory, given[0]).updated == 1 and sum(count()) == sum(before) + 1
+    sessions[0]["messages"].append({"role": "user", "content": "And HB-9."})
+    assert imported(memory, sessions[0]).updated == 1 and sum(count()) == sum(before) + 1
     with pytest.raises(UsageError, match="private text"):
         memory.remember("A case is open.", facts=['open("HB-4471")'])
 
