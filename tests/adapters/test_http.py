@@ -187,7 +187,7 @@ def test_the_client_follows_no_redirect_and_uses_no_proxy_for_loopback(served, m
         for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
             monkeypatch.setenv(name, other)
         assert RemoteSource(served, TOKEN).start(10_000, {}).files and paths == []
-        with pytest.raises(BrainError, match="answered 307"):
+        with pytest.raises(BrainError, match="HTTP 307"):
             RemoteSource(other, TOKEN).start(10_000, {})
     assert paths == ["/v1/start"]
 
