@@ -254,8 +254,6 @@ def grep(
     fixed: Annotated[bool, "Take the pattern as plain text."] = False,
 ) -> str:
     """Every line that matches a pattern. For exact words, and for lists and counts that must be complete."""
-    from sandbox.exploring.read_tools import Reader
-
     with workspace.tree() as tree:
         return Reader(tree).grep(pattern, path, fixed=fixed, skip=skip)
 
@@ -273,8 +271,6 @@ def read(
 ) -> str:
     """Read a page, note or conversation, or list a folder. A turn comes with its neighbours, and a claim with
     the turns that it cites. A long text comes in pages, whose last line says how to go on."""
-    from sandbox.exploring.read_tools import Reader
-
     if citation := re.fullmatch(r"\[(c:\w+|[^][]+#t\d+|[^][]+\.md:\d+)]", path):
         path = citation[1]
     with workspace.tree() as tree:
