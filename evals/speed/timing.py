@@ -16,6 +16,7 @@ import brain
 from brain import BrainError
 
 _T = TypeVar("_T")
+_WARM_UPS = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +35,8 @@ def timed(work: Callable[[], _T], clock: Callable[[], float] = time.perf_counter
 
 def run_interleaved(runs: int, *tasks: Callable[[int], _T]) -> list[list[_T]]:
     """Run the tasks in turn for `runs` rounds, after a warm-up. Each is passed the round's number."""
-    rounds = [[task(number) for task in tasks] for number in range(1 + runs)]
-    return [list(results) for results in zip(*rounds[1:], strict=True)]
+    rounds = [[task(number) for task in tasks] for number in range(_WARM_UPS + runs)]
+    return [list(results) for results in zip(*rounds[_WARM_UPS:], strict=True)]
 
 
 @contextlib.contextmanager
