@@ -61,7 +61,9 @@ def _merge_fields(base: Document, ours: Document, theirs: Document) -> None:
         if mine == old or (key in ("updated", "through") and later) or (key == "created" and earlier):
             ours.copy_field(theirs, key)
         elif key == "aliases":
-            ours.set_field(key, list(dict.fromkeys((*ours.aliases, *theirs.aliases))))
+            removed = set(base.aliases) - (set(ours.aliases) & set(theirs.aliases))
+            aliases = dict.fromkeys((*ours.aliases, *theirs.aliases))
+            ours.set_field(key, [alias for alias in aliases if alias not in removed])
 
 
 def _sort_key(value: object) -> tuple[int, str]:

@@ -85,6 +85,11 @@ def _may_edit(tree: Tree, edit: Edit, audience: Audience) -> bool:
     origins = [Origin.parse(label) for key, label in labels.items() if key not in (TEXT, PREFERENCE, POINTER)]
     if any(here in origin.places for origin in origins):
         return True
-    return not origins and (
-        edit.old is None or not layout.is_page(edit.path) or scoped_to(tree.base, audience).shows(edit.path)
-    )
+    if origins:
+        return False
+    if not layout.is_page(edit.path):
+        return True
+    # Aliases record no project, so on a page without claims they would pass to the next project to add one.
+    old_aliases = edit.old.aliases if edit.old else ()
+    adds_alias = edit.new and not {*edit.new.aliases} <= {*old_aliases}
+    return not adds_alias and (edit.old is None or scoped_to(tree.base, audience).shows(edit.path))

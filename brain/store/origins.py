@@ -14,7 +14,7 @@ from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name_key
 from brain.formats.session import AGENT_SOURCE, DOCUMENT, INSTRUCTIONS
-from brain.store.catalog_tables import load_claim
+from brain.store.catalog_tables import link_key, load_claim
 from brain.store.scope_filter import FILE, POINTER, PREFERENCE
 from brain.text.words import words
 
@@ -87,7 +87,20 @@ def affected_paths(rows: Query, changed: Iterable[str]) -> set[str]:
         citing.update(rows("SELECT path FROM {db}.cites WHERE {seen} AND transcript = ?", transcript))
     if citing:
         citing.update(rows("SELECT path FROM {db}.claims WHERE {seen} AND conditional = 1"))
-    return paths.union(path for (path,) in citing)
+    paths.update(path for (path,) in citing)
+    pages = [path for path in paths if layout.is_page(path) or layout.is_note(path)]
+    return paths.union(*(_pages_pointing_to(rows, page) for page in pages))
+
+
+def _pages_pointing_to(rows: Query, page: str) -> Iterator[str]:
+    """The files that have a link line, and link to the page by its file name or an alias."""
+    aliases = rows("SELECT key FROM {db}.names WHERE {seen} AND path = ?", page)
+    query = (
+        "SELECT path FROM {db}.links WHERE {seen} AND key = ?"
+        " AND EXISTS (SELECT 1 FROM {db}.prose WHERE prose.path = links.path AND id = ?)"
+    )
+    for key in {link_key(page), *(key for (key,) in aliases)}:
+        yield from (path for (path,) in rows(query, key, POINTER))
 
 
 def _is_general(origin: Origin) -> bool:
@@ -167,10 +180,33 @@ class _OriginFinder:
             if path.startswith(SHARED_NOTES):
                 yield key, _EVERYWHERE, None
             elif key == POINTER:
-                # A link line may have been added by a Dream of any project that wrote on the page.
-                yield key, Origin.of([*stated_in.projects, *filter(None, [known_project])]), None
+                # A link line may have been added by a Dream of any project that wrote on the page, and it
+                # reveals the name of the page that it links to.
+                others = [known_project] if known_project else self._linked_projects(path, stated_in.projects)
+                yield key, Origin.of([*stated_in.projects, *others]), None
             else:
                 yield key, page_origin._replace(way_of_working=key == PREFERENCE), None
+
+    def _linked_projects(self, path: str, own: Collection[str]) -> set[str]:
+        """The projects of the pages that `path` links to, except pages that one of `own` can see anyway."""
+        linked: set[str] = set()
+        for (key,) in self._rows("SELECT key FROM {db}.links WHERE {seen} AND path = ?", path):
+            for target in self._files_named(key):
+                if (projects := self._page_projects(target)).isdisjoint(own):
+                    linked |= projects
+        return linked
+
+    def _files_named(self, key: str) -> set[str]:
+        by_file_name = self._rows("SELECT path FROM {db}.files WHERE {seen} AND name = ?", key)
+        by_alias = self._rows("SELECT path FROM {db}.names WHERE {seen} AND key = ?", key)
+        return {path for (path,) in by_file_name or by_alias}
+
+    def _page_projects(self, path: str) -> set[str]:
+        rows = self._rows("SELECT project FROM {db}.documents WHERE {seen} AND path = ?", path)
+        if own := {project for (project,) in rows if self._has_sessions(project)}:
+            return own
+        sources = (source for claim in self._claims(path) for source in self._sources(claim))
+        return {source.project or OUTSIDE for source in sources} or {OUTSIDE}
 
     def _sources(self, claim: Claim) -> list[_Source]:
         """The sessions cited by a claim and its premises, except connector files, which have no project."""

@@ -123,6 +123,12 @@ def test_fields_merge():
     assert fields == {"created": "2026-01-01", "through": "10", "aliases": ["a", "b"], "title": "Ours"}
 
 
+def test_an_alias_that_one_side_removed_stays_removed():
+    base, ours, theirs = (f"---\naliases: [{names}]\n---\n".encode() for names in ("a, b", "b", "a, b, c"))
+    for sides in ((ours, theirs), (theirs, ours)):
+        assert list(Document(PAGE, merge_file(PAGE, base, *sides)).aliases) == ["b", "c"]
+
+
 def test_the_deletion_log_keeps_both_sides_entries():
     lifted, mine, other = (Deletion("2026-06-01", "forgotten", session=name) for name in "abc")
     logs = (deletions.amend(None, entries) for entries in ([lifted], [lifted, mine], [other]))

@@ -438,9 +438,9 @@ def check(outputs, allowed):
 def test_no_marker_is_given_where_it_does_not_belong(seed, tmp_path, home, monkeypatch):
     rng = random.Random(seed)
     world = World(tmp_path, home, rng, monkeypatch)
-    # Two seeds in a row use every engine.
-    engines = ENGINES[seed % 2 :: 2]
-    for operation in rng.sample([*engines, *rng.sample(OPERATIONS, 7)], 9):
+    operations = [*ENGINES, *rng.sample(OPERATIONS, 7)]
+    rng.shuffle(operations)
+    for operation in operations:
         operation(world)
         for place, folder in world.folders.items():
             leaked = markers_in(text := start_context(world.memory.path, str(folder))) - {MARKERS[place]}

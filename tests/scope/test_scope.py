@@ -86,6 +86,19 @@ def test_a_project_and_a_personal_chat_are_given_only_where_they_were_said(place
     assert "merger" in wide and f'(from "{places.acme.as_posix()}")' in wide
 
 
+def test_a_link_line_on_a_shared_page_is_hidden_with_the_page_that_it_names(places):
+    acme, blog = places.memory.within(places.acme), places.memory.within(places.blog)
+    path = "knowledge/entities/tools.md"
+    (places.memory.path / path).write_text("---\ntitle: Tools\ntype: entity\n---\n\nSee [[heron-plan]].\n")
+    blog.remember("The drafts are in Markdown.", subject="Tools")
+    assert "See [[heron-plan]]" in call_tool(blog, "read", {"path": path})
+
+    acme.remember("It is due in May.", subject="Heron plan")
+    page = call_tool(blog, "read", {"path": path})
+    assert "drafts" in page
+    assert "heron" not in f"{page} {places.start(places.blog)} {blog.search('heron plan')}".lower()
+
+
 def test_a_private_project_is_given_to_a_person_and_to_its_own_agents_alone(places, monkeypatch):
     assert "is private" in places.run("project", "private", "acme", cwd=places.blog).stdout
     assert places.search(places.acme, "Heron") and not places.search(places.blog, "Heron", all_projects=True)
