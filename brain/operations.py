@@ -88,31 +88,34 @@ else:
 
 
 class Entry(Generic[P, R_co]):
-    """An operation that is not loaded yet. As a class attribute it acts as a method."""
+    """An operation that is not loaded yet. As a class attribute, it becomes a method when first read."""
 
     def __init__(self, load: Callable[[], Operation[P, R_co]], adapters: tuple[Adapter, ...]) -> None:
         self.load = load
         self.adapters = adapters
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+        self._owner, self._name = owner, name
 
     @overload
     def __get__(self, instance: None, owner: type) -> Callable[Concatenate[Operations, P], R_co]: ...
     @overload
     def __get__(self, instance: Operations, owner: type) -> Callable[P, R_co]: ...
     def __get__(self, instance: Operations | None, owner: type) -> Callable[..., R_co]:
-        method: Callable[..., R_co] = self._method.__get__(instance, owner)
+        function = self._function()
+        # `unittest.mock` takes only a function in the class's namespace for a method.
+        setattr(self._owner, self._name, function)
+        method: Callable[..., R_co] = function.__get__(instance, owner)
         return method
 
-    @functools.cached_property
-    def _method(self) -> Callable[..., R_co]:
+    def _function(self) -> Callable[..., R_co]:
         """A function with the handler's docstring and signature, but `self` in place of the workspace."""
         import inspect
 
         handler: Callable[..., R_co] = self.load().handler
 
-        def method(self: Operations, /, *args: object, **kwargs: object) -> R_co:
+        @functools.wraps(handler)
+        def method(self: Operations, *args: object, **kwargs: object) -> R_co:
             return handler(self._workspace, *args, **kwargs)
 
         signature = inspect.signature(handler)
@@ -122,8 +125,10 @@ class Entry(Generic[P, R_co]):
             *(parameter.replace(annotation=_bare_type(parameter.annotation)) for parameter in rest),
         ]
         vars(method)["__signature__"] = signature.replace(parameters=parameters)
-        method.__name__, method.__qualname__ = self._name, f"Memory.{self._name}"
-        method.__doc__ = handler.__doc__
+        method.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters[1:]}
+        method.__annotations__["return"] = signature.return_annotation
+        method.__name__, method.__qualname__ = self._name, f"{self._owner.__qualname__}.{self._name}"
+        method.__module__ = self._owner.__module__
         return method
 
 

@@ -3,10 +3,12 @@
 import graphlib
 import inspect
 import json
+import pickle
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, get_type_hints
+from unittest import mock
 
 import grimp
 import pytest
@@ -118,6 +120,26 @@ def test_every_method_has_a_docstring_and_takes_self():
             method = getattr(Memory, name)
             assert (method.__name__, next(iter(inspect.signature(method).parameters))) == (name, "self")
             assert method.__doc__, name
+
+
+def test_a_mock_of_memory_checks_arguments_as_the_methods_do(toy):
+    fake = mock.create_autospec(type(toy), instance=True)
+    fake.repeat_word("hi", times=3)
+    fake.status()
+    fake.repeat_word.assert_called_once_with(word="hi", times=3)
+    with pytest.raises(TypeError, match="word"):
+        fake.repeat_word()
+    with mock.patch.object(Memory, "search", autospec=True, return_value=[]) as search:
+        assert toy.search("tea") == []
+    search.assert_called_once_with(toy, "tea")
+
+
+def test_a_method_has_type_hints_and_source_and_can_be_pickled(toy):
+    """Agent frameworks make a tool from a method's hints, and process pools pickle it."""
+    hints = {"word": str, "times": int, "then": Sequence[str], "return": list[str]}
+    assert get_type_hints(toy.repeat_word) == hints
+    assert "*[word] * times" in inspect.getsource(toy.repeat_word)
+    assert pickle.loads(pickle.dumps(Memory.search)) is Memory.search
 
 
 def test_importing_memory_loads_no_operation():
