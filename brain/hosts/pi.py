@@ -1,4 +1,4 @@
-"""pi: where its logs are."""
+"""The pi coding agent: where its logs are."""
 
 from brain.hosts import Host
 

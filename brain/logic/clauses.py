@@ -1,4 +1,4 @@
-"""Lowering statements to numbered slots, and planning the order of their steps.
+"""Compiles Datalog rules for evaluation: numbers their variables, and orders their joins.
 
 Every variable, `_` and constant gets a slot. Arithmetic inside an atom or head becomes a new slot and an
 equation, so an atom is just a relation and slots, and a join can start from any atom.

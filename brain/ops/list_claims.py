@@ -1,4 +1,4 @@
-"""The `claims` operation, and the forms in which other operations report a claim."""
+"""The `claims` operation, and the conversion of stored claims to the result types that operations return."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -74,7 +74,7 @@ def remember(
         "The person, project or thing whose page it goes on; `owner` is the user. Default: a note.",
     ] = None,
     facts: Annotated[Sequence[str], "What it states, for `query`: uses(atlas, postgres)."] = (),
-    when: Annotated[str | None, "A fact: the claim stands only while the rules derive it."] = None,
+    when: Annotated[str | None, "A fact: the claim is current only while the rules derive it."] = None,
     since: Annotated[str | None, "When it became true: 2026, 2026-06 or 2026-06-01."] = None,
     until: Annotated[str | None, "When it ends, if that is known."] = None,
     confidence: Annotated[float | None, "From 0 to 1, if you are unsure."] = None,
@@ -84,7 +84,7 @@ def remember(
 ) -> Remembered:
     """Add a claim in the owner's words, to the subject's page or else to a note.
 
-    With `when`, the claim stands exactly while that atom can be derived. With `agent`, it is recorded and
+    With `when`, the claim is current while that atom can be derived. With `agent`, it is recorded and
     shown as the word of that agent, not of the owner. It belongs to `project`, or to the project that this
     memory is `within`; with `all_projects`, it is shown everywhere.
     """

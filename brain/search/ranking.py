@@ -1,4 +1,4 @@
-"""Scoring candidates with the request's weights, and turning the best into hits."""
+"""Scores candidate passages by a weighted sum of ranking signals, and turns the best into hits."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from heapq import nlargest

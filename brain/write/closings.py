@@ -1,4 +1,4 @@
-"""Completes the claims that a model closes: links the successor, adds the reason, moves to History."""
+"""When a model marks a claim as no longer true: links its replacement, adds the reason, and archives it."""
 
 import contextlib
 import re

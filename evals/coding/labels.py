@@ -1,4 +1,4 @@
-"""Read a labels file (facts to keep, reversals and questions), and find its evidence in a memory."""
+"""Read a labels file (what a wiki should say, what was later changed, questions), and find the cited turns."""
 
 import unicodedata
 from collections import Counter

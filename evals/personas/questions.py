@@ -1,4 +1,4 @@
-"""Plan a persona's questions, with the facts that answer them and decoys that resemble those facts.
+"""Generate questions about an invented user, with the statements that answer them and look-alike decoys.
 
 A persona uses each topic once, and each of its values in one role, so no question has two answers.
 """

@@ -1,4 +1,4 @@
-"""Creates and refreshes a working set's folder. Brain touches only the files that its manifest lists."""
+"""Creates and refreshes a working set: a folder with part of a memory. Other files there are left alone."""
 
 import contextlib
 import json

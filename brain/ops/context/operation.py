@@ -22,7 +22,7 @@ Budget = Annotated[int, "The most tokens to return.", Limits(tool=(100, 7500), h
     "reads",
     tool=ToolSpec(
         "Get context for a question",
-        "Start here. What the memory knows that bears on a question: current claims, what no longer holds, "
+        "Start here. What the memory knows about a question: current claims, what no longer holds, "
         "and the passages of past conversations, each dated and cited. Fast, and uses no model.",
         shows=("question", "budget"),
         query="question",
