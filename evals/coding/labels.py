@@ -1,4 +1,4 @@
-"""Read a labels file (what a wiki should say, what was later changed, questions), and find the cited turns."""
+"""Read a labels file (what a wiki should say, what was later changed, questions), and find their turns."""
 
 import unicodedata
 from collections import Counter
