@@ -175,7 +175,7 @@ def test_declining_the_memory_or_the_logs_reads_nothing(guided, home, root, logs
     assert guided({"Make a memory": "n"}).status == 0
     assert files_in(home) == before
     monkeypatch.setattr(
-        "brain.setup.first_import.survey", lambda *arguments: pytest.fail("the logs were read")
+        "brain.setup.first_import.preview_import", lambda *arguments: pytest.fail("the logs were read")
     )
     answers = {"Make a memory": "", "Your name": "", "Read it": "n", "Which one": "2"}
     assert guided(answers | {"Connect Claude Code": "n", "every night": "n"}).status == 0
