@@ -36,8 +36,8 @@ DEFAULT_LIMITS = Limits()
 class LimitError(RuleError):
     """Evaluation exceeded one of its `Limits`. The position is that of the rule being evaluated."""
 
-    def __init__(self, statement: Statement, problem: str, remedy: str = _DEFAULT_REMEDY) -> None:
-        super().__init__(statement.position, f"{excerpt(str(statement))} {problem}", remedy)
+    def __init__(self, statement: Statement, what: str, remedy: str = _DEFAULT_REMEDY) -> None:
+        super().__init__(statement.position, f"{excerpt(str(statement))} {what}", remedy)
         self.statement = statement
 
 
