@@ -34,3 +34,21 @@ jobs:
       - run: scripts/check
       - run: scripts/check-install
         if: ${{ !cancelled() }}
+
+  hosts:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "20"
+      # Ubuntu otherwise denies the namespaces that the check, and Codex's sandbox, need.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: scripts/check-hosts

@@ -1,0 +1,1 @@
+"""One module for each host. There is no list to edit."""
