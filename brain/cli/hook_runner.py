@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING
 from brain.cli.output import say, warn
 from brain.cli.workspace import resolve_memory
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
-from brain.hooks import COMPACT, END, EVENTS, START
+from brain.hooks import COMPACT, END, EVENTS, PROMPT, START, TOOL
 from brain.hooks.capture import HookInput, capture, catch_up
 from brain.store import failures
-from brain.text.own_output import mark
+from brain.store.ledger import Ledger
+from brain.text.own_output import claim_ids, mark
 
 if TYPE_CHECKING:
     from brain.hosts import HookFormat
@@ -29,6 +30,8 @@ _MAX_INPUT_BYTES = 16 * 1024 * 1024
 # Reading the cached catalog is a bounded amount of work, so it is allowed longer than rebuilding it.
 _CACHED_SECONDS = 5.0
 _REBUILD_SECONDS = 1.2
+_PUSH_SECONDS = 2.0
+_TOO_SLOW = "The memory could not be read in time. `brain status` brings its catalog up to date."
 
 
 def run_hook(event: str, memory: str | Path | None, arguments: Sequence[str] = ()) -> None:
@@ -77,7 +80,13 @@ class _Hook:
         if arguments:
             self._record_error(f"These arguments were ignored: {' '.join(arguments)}")
         if self._event in (END, COMPACT):
-            capture(root, self._read_input())
+            hook_input = self._read_input()
+            if self._event == COMPACT:
+                Ledger(root, hook_input.session, hook_input.agent).reset()
+            capture(root, hook_input)
+            return
+        if self._event in (PROMPT, TOOL):
+            self._push(root, self._read_input())
             return
         hook_input = HookInput()
         with self.recording_errors():
@@ -118,14 +127,45 @@ class _Hook:
             texts.append(start_context(root, folder, session, on_rebuild, index=index))
 
         def on_timeout() -> None:
-            self._record_error(
-                "The memory could not be read in time. `brain status` brings its catalog up to date."
-            )
+            self._record_error(_TOO_SLOW)
             self._reply(mark(f"Long-term memory is in {root}. Run `brain context` for its index."))
             sys.stdout.flush()
 
         self._run_until(compose, lambda: time.monotonic() > self._started + self._timeout, on_timeout)
         if texts:
+            ledger = Ledger(root, session, hook_input.agent)
+            if hook_input.source in ("compact", "clear"):
+                ledger.reset()
+            ledger.record_start(claim_ids(texts[0]))
+            self._reply(texts[0])
+
+    def _push(self, root: Path, hook_input: HookInput) -> None:
+        """Print the claims for a prompt or a tool call. If they take too long, print nothing."""
+        from brain.hooks import push
+        from brain.hooks.trial import is_withheld
+
+        ledger = Ledger(root, hook_input.session, hook_input.agent)
+        folder = hook_input.folder or str(Path.cwd())
+        texts: list[str] = []
+        self._timeout = _PUSH_SECONDS
+
+        def on_rebuild() -> None:
+            self._timeout = _REBUILD_SECONDS
+
+        def compose() -> None:
+            if is_withheld(root, hook_input.session):
+                return
+            if self._event == PROMPT:
+                texts.append(push.for_prompt(root, folder, hook_input.prompt, ledger, on_rebuild))
+            else:
+                texts.append(push.for_tool(root, folder, hook_input.tool, hook_input.arguments, ledger))
+
+        self._run_until(
+            compose,
+            lambda: time.monotonic() > self._started + self._timeout,
+            lambda: self._record_error(_TOO_SLOW),
+        )
+        if any(texts):
             self._reply(texts[0])
 
     def _run_until(

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from brain.formats.session import Session, Turn
@@ -138,6 +138,39 @@ def files_read(calls: Sequence[Call]) -> dict[str, int]:
         if reads and path and "\n" not in path and call.result and call.result.part != "error":
             read.setdefault(path, call.turn.number)
     return read
+
+
+def planned_command(tool: str, arguments: Mapping[str, object]) -> str:
+    """The command line of a call that has not run yet, or an empty string if the tool is not a shell."""
+    line = arguments.get("command") or arguments.get("cmd")
+    if isinstance(line, list):
+        # Either a program and its arguments, or a shell, its option and a script.
+        line = line[-1] if line[1:2] in (["-c"], ["-lc"]) else " ".join(map(str, line))
+    return line if isinstance(line, str) and _SHELL.search(tool or "shell") else ""
+
+
+def planned_edit(tool: str, arguments: Mapping[str, object]) -> tuple[list[str], str, str]:
+    """The files that a call is about to change, the text that it takes out, and the text that it puts in."""
+    texts = list(_texts(arguments))
+    if patch := next((text for _, text in texts if "*** Begin Patch" in text[:_HEADER_CHARACTERS]), ""):
+        old, new = ("\n".join(line for line in patch.split("\n") if line[:1] == sign) for sign in "-+")
+        return [path.strip() for path in _PATCHED.findall(patch)], old, new
+    if not _EDITOR.search(tool or "edit") or arguments.get("command") == "view":
+        return [], "", ""
+    paths = [text for name, text in texts if name in _PATH_ARGUMENTS and text][:1]
+    old = "\n".join(text for name, text in texts if name.startswith("old"))
+    new = "\n".join(text for name, text in texts if name.startswith(("new", "content")))
+    return (paths, old, new) if paths else ([], "", "")
+
+
+def _texts(arguments: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    """A call's text arguments by name, including those in a list of edits."""
+    for name, value in arguments.items():
+        if isinstance(value, str):
+            yield name, value
+        for item in value if isinstance(value, list) else ():
+            if isinstance(item, dict):
+                yield from ((key, text) for key, text in item.items() if isinstance(text, str))
 
 
 def _string_value(literal: str) -> str:

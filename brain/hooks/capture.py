@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,16 @@ from brain.store import capture_queue
 if TYPE_CHECKING:
     from brain.hosts import HookFormat
 
+_TEXT_FIELDS = {
+    "session": "session_id",
+    "transcript": "transcript_path",
+    "folder": "cwd",
+    "source": "source",
+    "agent": "agent_id",
+    "prompt": "prompt",
+    "tool": "tool_name",
+}
+
 
 class HookInput(NamedTuple):
     """The fields of the JSON that a host sends to a hook."""
@@ -25,6 +36,12 @@ class HookInput(NamedTuple):
     folder: str = ""
     source: str = ""
     """Why a conversation starts: `startup`, `clear`, `resume` or `compact`."""
+    agent: str = ""
+    """The id of the subagent that the event is in, if any."""
+    prompt: str = ""
+    tool: str = ""
+    arguments: Mapping[str, object] = {}
+    """The tool's input."""
 
     @classmethod
     def parse(cls, data: bytes, hook_format: "HookFormat | None" = None) -> "HookInput":
@@ -36,8 +53,11 @@ class HookInput(NamedTuple):
             raise FormatError("The host's input is not a JSON object.")
         if hook_format:
             fields = hook_format.parse_input(fields)
-        values = (fields.get(name) for name in ("session_id", "transcript_path", "cwd", "source"))
-        return cls(*(value if isinstance(value, str) else "" for value in values))
+        texts = {
+            name: value for name, key in _TEXT_FIELDS.items() if isinstance(value := fields.get(key), str)
+        }
+        arguments = fields.get("tool_input")
+        return cls(**texts, arguments=arguments if isinstance(arguments, dict) else {})
 
 
 def capture(root: Path, hook_input: HookInput, *, ended: bool = True) -> None:

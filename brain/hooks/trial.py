@@ -42,6 +42,15 @@ def enrol(root: Path, session: str, *, continues: bool) -> Enrolment | None:
     return enrolment
 
 
+def is_withheld(root: Path, session: str) -> bool:
+    """Whether the conversation started without the index, in which case nothing is pushed to it either."""
+    if not (git_folder(root) / _FOLDER).is_dir():
+        return False
+    settings = Settings.load()
+    enrolment = read_enrolment(root, session, settings) if settings.share(TRIAL_SHARE) else None
+    return bool(enrolment and enrolment.withheld)
+
+
 def read_enrolment(root: Path, session: str, settings: Settings) -> Enrolment | None:
     return _read(_enrolment_file(root, session, settings))
 

@@ -75,7 +75,8 @@ class Hook(NamedTuple):
 class HookFormat(Protocol):
     """Translates hook input and output for a host that does not use the default format.
 
-    By default the input has `session_id`, `transcript_path`, `cwd` and `source`, and the reply is plain text.
+    By default the input has `session_id`, `transcript_path`, `cwd`, `source`, `agent_id`, `prompt`,
+    `tool_name` and `tool_input`, and the reply is plain text.
     """
 
     def parse_input(self, fields: dict[str, Any]) -> Mapping[str, object]:

@@ -19,6 +19,7 @@ from brain.ops.definition import (
 from brain.ops.workspace import Workspace
 from brain.search.request import AREAS, Request
 from brain.search.terms import may_have_dates
+from brain.store import ledger
 from brain.text.english import content_roots
 from brain.text.words import words
 
@@ -83,6 +84,7 @@ def search(
         )
     for notice in notices:
         workspace.warn(notice)
+    ledger.record_opened(workspace.root, [*words(query), *(hit.claim or "" for hit in hits[:_HITS_COMPARED])])
     return hits
 
 

@@ -55,6 +55,8 @@ def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
         yield f"{counted(result.unreviewed, 'paraphrased claim')} not reviewed; see `brain dream review`"
     if result.queued:
         yield f"{counted(result.queued, 'captured conversation')} queued for the next write"
+    if result.pushed:
+        yield f"{counted(result.pushed, 'claim')} pushed by the hooks, {result.opened:,} then opened"
     if result.hook_failures:
         yield f"{counted(result.hook_failures, 'hook failure')}; see `brain hook status`"
     if result.edited:
@@ -67,7 +69,7 @@ def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
 
 
 def _status_of(tree: "Tree") -> Status:
-    from brain.store import capture_queue, failures, last_dream, worktree
+    from brain.store import capture_queue, failures, last_dream, ledger, worktree
     from brain.truth.conflicts import find_conflicts
     from brain.truth.world import World
     from brain.wiki import claims, pages, sessions, set_aside
@@ -76,6 +78,7 @@ def _status_of(tree: "Tree") -> Status:
     if failed and tree.filtered_paths():
         # The error's text may quote a session that this audience cannot see.
         failed = replace(failed, reason="The user can run `brain status` to see why.")
+    pushes = [count for claim_id, count in ledger.counts(tree.git.root).items() if claims.get(tree, claim_id)]
     return Status(
         path=str(tree.git.root),
         sessions=sessions.count(tree),
@@ -90,6 +93,8 @@ def _status_of(tree: "Tree") -> Status:
         strays=tuple(worktree.stray_files(tree.git)),
         queued=len(capture_queue.list_due(tree.git.root)),
         hook_failures=len(failures.list_recent(tree.git.root)),
+        pushed=sum(count.pushed for count in pushes),
+        opened=sum(count.opened for count in pushes),
         failed_dream=failed,
         overdue=len(set(last_dream.overdue_sessions(tree, tree.git.root))),
     )

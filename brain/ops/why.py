@@ -17,6 +17,7 @@ from brain.ops.query import AsOf, KnownAt, atom_matches
 from brain.ops.suggestions import claim_hint
 from brain.ops.workspace import Workspace
 from brain.results import Absence, ProofStep
+from brain.store import ledger
 from brain.store.catalog_tables import load_arguments
 from brain.truth.proofs import Explainer
 from brain.truth.world import World
@@ -62,6 +63,7 @@ def explain_target(
 def proof_of(world: World, target: str) -> ProofStep:
     """The proof of a claim, by id, or of a fact."""
     if stored := claims.lookup(world.tree, target):
+        ledger.record_opened(world.tree.git.root, [stored.id])
         return _claim_proof(world, stored, set())
     hint = _id_hint(world, target)
     if hint or ("(" not in target and target[:1].isdigit()):

@@ -112,6 +112,10 @@ class Status:
     """Waiting or queued sessions that arrived over two days ago, with no Dream since."""
     strays: tuple[str, ...] = ()
     """Files in the folder that are not part of the memory, and are never committed."""
+    pushed: int = 0
+    """How often the hooks on this machine added a claim to a prompt or tool call."""
+    opened: int = 0
+    """How often such a claim was then read, found by a search, or asked about with `why`."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

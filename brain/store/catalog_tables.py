@@ -22,7 +22,7 @@ from brain.formats.transcript import header_of
 from brain.formats.work import RECORDED, work_record
 from brain.logic.parser import parse_fact
 from brain.logic.terms import Symbol, Value
-from brain.store import previews
+from brain.store import cue_rows, previews
 from brain.store.scope_filter import POINTER, PREFERENCE, TEXT
 from brain.text.words import clip, fold_space, stems
 
@@ -51,6 +51,11 @@ _TABLES = {
     "terms": ("id, term", ["term"]),
     # `stop` is when the claim expires, and `place` is its sort key.
     "previews": ("id, role, project, text, stop, place", ["role, project, place"]),
+    # What the hooks push, and when. Only committed files have these rows. See `cue_rows`.
+    "pushable": ("id, text, stop, digest", ["id"]),
+    "cues": ("id, term, weight", ["term"]),
+    "triggers": ("id, kind, key, pattern, stated, claim_kind", ["key"]),
+    "prompts": ("terms", []),
     "work": ("kind, value, turn, time, note, status, call, key", ["kind, key"]),
     # The claims of the first release's offline engine. See `legacy_guesses`.
     "old_quotes": ("id, guessed", ["id"]),
@@ -63,6 +68,7 @@ _TABLES = {
     "deleted_turns": ("session, whole, turn", ["session"]),
 }
 _CLAIM_TABLES = ("claims", "cites", "facts", "terms")
+_PUSH_TABLES = ("pushable", "cues", "triggers")
 _LEAD_CHARACTERS = 160
 _LABEL = r"\w+(?: \w+)?:|From a note:|Other than [^“]+:|Changed(?:, [\d-]+:)?"
 _FRAME = re.compile(rf"(?:{_LABEL})?[“”…, ]*(?:\([^()]{{1,60}}\))?")
@@ -73,7 +79,7 @@ _CLAIM_FIELDS = tuple(field.name for field in fields(Claim))
 def create_tables(connection: sqlite3.Connection, layer: str) -> None:
     for table, (columns, indexes) in _TABLES.items():
         connection.execute(f"CREATE TABLE {layer}.{table} (path, {columns})")
-        path_index = "path, id" if table in (*_CLAIM_TABLES, "origins") else "path"
+        path_index = "path, id" if table in (*_CLAIM_TABLES, *_PUSH_TABLES, "origins") else "path"
         for number, key in enumerate((path_index, *indexes)):
             connection.execute(f"CREATE INDEX {layer}.{table}_{number} ON {table} ({key})")
 
@@ -165,7 +171,7 @@ class LayerWriter:
 
     def session(self, path: str, session: Session, *, parses: bool) -> None:
         """If the file does not parse, pass its last good version with `parses=False`."""
-        self._clear(path, ["sessions", "turn_keys", "previews", "work"])
+        self._clear(path, ["sessions", "turn_keys", "previews", "work", "prompts"])
         started = session.started
         when = (format_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
@@ -177,6 +183,8 @@ class LayerWriter:
         self._insert(
             "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in work_record(session)]
         )
+        if self._layer == "main" and session.kind == "conversation":
+            self._insert("prompts", [(path, cue_rows.prompt_terms(session))])
 
     def rules(self, path: str, data: bytes) -> None:
         self._clear(path, ["rules"])
@@ -208,6 +216,23 @@ class LayerWriter:
         self._update_claims(path, claims)
         delete_facts = f"DELETE FROM {self._layer}.facts WHERE path = ? AND id = ?"
         self._connection.executemany(delete_facts, [(path, claim_id) for claim_id in guesses])
+        if self._layer == "main":
+            self._update_cues(path, cue_rows.pushable_claims(document, guesses))
+
+    def _update_cues(self, path: str, claims: dict[str, cue_rows.Pushable]) -> None:
+        stored = self._connection.execute("SELECT id, digest FROM main.pushable WHERE path = ?", (path,))
+        for identifier, digest in stored.fetchall():
+            if identifier in claims and claims[identifier].digest == digest:
+                del claims[identifier]
+                continue
+            for table in _PUSH_TABLES:
+                self._connection.execute(
+                    f"DELETE FROM main.{table} WHERE path = ? AND id = ?", (path, identifier)
+                )
+        for identifier, claim in claims.items():
+            self._insert("pushable", [(path, identifier, *claim.line())])
+            self._insert("cues", [(path, identifier, *cue) for cue in claim.cues().items()])
+            self._insert("triggers", [(path, identifier, *trigger) for trigger in claim.triggers()])
 
     def _update_claims(self, path: str, claims: dict[str | None, Claim]) -> None:
         """Rewrite only the changed claims, because a long note usually gains one line at a time."""

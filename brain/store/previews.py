@@ -55,15 +55,15 @@ def document_previews(document: Document) -> Iterator[Row]:
                     claim.id,
                     role,
                     claim.project,
-                    _preview_text(claim.text),
-                    _expiry(claim),
+                    preview_text(claim.text),
+                    expiry(claim),
                     _sort_key(claim),
                 )
         elif not claim and block.kind == "text" and block.prose and layout.is_page(path):
             # Hand-written text gets a preview only under one of the role headings.
             heading_role = role_of_heading(section)
             if heading_role:
-                yield path, None, heading_role, None, _preview_text(block.prose), None, ""
+                yield path, None, heading_role, None, preview_text(block.prose), None, ""
 
 
 def session_previews(path: str, session: Session) -> Iterator[Row]:
@@ -95,7 +95,7 @@ def role_of_heading(label: str | None) -> str | None:
 
 
 @lru_cache(maxsize=8192)
-def _preview_text(text: str) -> str:
+def preview_text(text: str) -> str:
     """Plain, clipped text. A single code span keeps its backticks, to show where a command ends."""
     spans = re.findall(r"(?<![`\\])`([^`]+)`(?!`)", text)
     plain = markup.plain(text)
@@ -112,7 +112,7 @@ def _sort_key(claim: Claim) -> str:
     return claim.since or month.replace("/", "-").replace("undated", "")
 
 
-def _expiry(claim: Claim) -> float | None:
+def expiry(claim: Claim) -> float | None:
     try:
         return start_of(claim.until).timestamp() if claim.until else None
     except (FormatError, OverflowError):

@@ -35,6 +35,7 @@ _TRANSCRIPT_VISIBLE = (
 )
 _CONDITIONS = {
     **dict.fromkeys(("claims", "facts", "terms", "old_quotes"), _CLAIM_VISIBLE),
+    **dict.fromkeys(("pushable", "cues", "triggers"), _CLAIM_VISIBLE),
     "cites": f"{_CLAIM_VISIBLE} AND ({_TRANSCRIPT_VISIBLE.replace('LAYER', '{db}')}"
     f" OR {_TRANSCRIPT_VISIBLE.replace('LAYER', 'main')})",
     "previews": _PREVIEW_VISIBLE,

@@ -15,6 +15,11 @@ def mark(text: str) -> str:
     return f"{_OPEN}\n{text.replace(_CLOSE, _CLOSE.replace('-', ' '))}\n{_CLOSE}"
 
 
+def claim_ids(text: str) -> list[str]:
+    """The ids of the claims that a text shows or names."""
+    return re.findall(r"\bc:([0-9a-z]{10})\b", text)
+
+
 def without_marked(text: str) -> str:
     """Remove every span that `mark` produced."""
     return _MARKED.sub("", text) if _CLOSE in text else text

@@ -29,8 +29,9 @@ from brain.ops.paging import (
 )
 from brain.ops.search import search
 from brain.ops.workspace import Workspace
-from brain.store import history
+from brain.store import history, ledger
 from brain.store.guess_filter import is_guess, without_guesses
+from brain.text.own_output import claim_ids
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 from sandbox.agent.model import Tool
@@ -271,6 +272,12 @@ def read(
 ) -> str:
     """Read a page, note or conversation, or list a folder. A turn comes with its neighbours, and a claim with
     the turns that it cites. A long text comes in pages, whose last line says how to go on."""
+    text = _read(workspace, path, start, offset)
+    ledger.record_opened(workspace.root, claim_ids(f"{path} {text}"))
+    return text
+
+
+def _read(workspace: Workspace, path: str, start: int, offset: int) -> str:
     if citation := re.fullmatch(r"\[(c:\w+|[^][]+#t\d+|[^][]+\.md:\d+)]", path):
         path = citation[1]
     with workspace.tree() as tree:

@@ -130,7 +130,7 @@ def hook(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run by a coding agent when a conversation starts or ends. `status` shows the queue and any failures.
+    """Run by a coding agent in the course of a conversation. `status` shows the queue and any failures.
 
     Example: brain hook status
     """

@@ -1,0 +1,73 @@
+"""The catalog's rows for the hooks that push claims: see `brain.store.cues`."""
+
+import re
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+from brain.formats import layout, markup
+from brain.formats.claim import Claim
+from brain.formats.document import Document
+from brain.formats.session import Session
+from brain.formats.work import RECORDED
+from brain.store import cues, previews
+
+_CODE_SPAN = re.compile(r"(?<![`\\])`([^`]+)`(?!`)")
+# How much a word counts, by where it stands.
+_OWN, _QUOTED, _AROUND = 1.0, 0.6, 0.6
+_MAX_QUOTES, _MAX_CHARACTERS = 8, 600
+_MAX_PROMPTS, _PROMPT_CHARACTERS = 30, 300
+
+
+class Pushable(NamedTuple):
+    """A current claim of a page or note, in its place."""
+
+    claim: Claim
+    surroundings: str
+    """The names of its page and section."""
+
+    @property
+    def digest(self) -> str:
+        return layout.short_hash(ascii(self), 16)
+
+    def line(self) -> tuple[str, float | None, str]:
+        claim = self.claim
+        return previews.preview_text(claim.text), previews.expiry(claim), self.digest
+
+    def cues(self) -> dict[str, float]:
+        """The weight of each term, and of each pair of terms in the claim's own words."""
+        quotes = (citation.quote[:_MAX_CHARACTERS] for citation in self.claim.citations[:_MAX_QUOTES])
+        weights = dict.fromkeys(cues.terms(self.surroundings), _AROUND)
+        weights |= dict.fromkeys(cues.terms(" ".join(quotes)), _QUOTED)
+        for text in (markup.plain(self.claim.text)[:_MAX_CHARACTERS], *self._applies()):
+            own = cues.terms(text)
+            weights |= dict.fromkeys((*own, *cues.pairs(own)), _OWN)
+        return weights
+
+    def triggers(self) -> Iterator[tuple[str, str, str, bool, str | None]]:
+        spans = _CODE_SPAN.findall(self.claim.text)
+        for items, stated in ((self._applies(), True), (spans, False)):
+            for item in dict.fromkeys(items):
+                for trigger in cues.triggers(item, stated=stated):
+                    yield *trigger, stated, self.claim.kind
+
+    def _applies(self) -> list[str]:
+        return dict(self.claim.extra).get(cues.APPLIES, "")[:_MAX_CHARACTERS].split(";")
+
+
+def pushable_claims(document: Document, guesses: Container[str | None]) -> dict[str, Pushable]:
+    """Summaries and the work record say what happened one day, which may no longer hold: they have none."""
+    if layout.is_summary(document.path) or document.problems:
+        return {}
+    page = [document.title, *document.aliases] if layout.is_page(document.path) else []
+    return {
+        claim.id: Pushable(claim, " ".join((*page, section or "")))
+        for section, block in document.blocks_with_sections()
+        if (claim := block.claim) and claim.id and not claim.closed and claim.id not in guesses
+        if RECORDED not in dict(claim.extra)
+    }
+
+
+def prompt_terms(session: Session) -> str:
+    """The terms of the user's prompts, a line for each. They show which words the user says all the time."""
+    prompts = [turn.text for turn in session.turns if turn.role == "user" and turn.live][:_MAX_PROMPTS]
+    return "\n".join(" ".join(sorted(set(cues.terms(text[:_PROMPT_CHARACTERS])))) for text in prompts)
