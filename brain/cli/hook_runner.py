@@ -18,7 +18,7 @@ from brain.cli.workspace import resolve_memory
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
 from brain.hooks import COMPACT, END, EVENTS, PROMPT, START, TOOL
 from brain.hooks.capture import HookInput, capture, catch_up
-from brain.store import failures
+from brain.store import failures, hook_runs
 from brain.store.ledger import Ledger
 from brain.text.own_output import claim_ids, mark
 
@@ -76,7 +76,9 @@ class _Hook:
         if root is None:
             raise NotFoundError("You have no memory yet. Make one with `brain init`.")
         host, arguments = _take_option("--host", arguments)
-        self._format = _hook_format(host) if host else None
+        if host:
+            self._format = _hook_format(host)
+            hook_runs.record(host, self._event)
         if arguments:
             self._record_error(f"These arguments were ignored: {' '.join(arguments)}")
         if self._event in (END, COMPACT):

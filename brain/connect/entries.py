@@ -21,9 +21,16 @@ from brain.hosts import Integration
 SERVER_NAME = "brain"
 
 Command = Sequence[str]
-Handlers = Mapping[tuple[str, str], Mapping[str, object]]
-"""Hook handlers' entries, by the host's event and Brain's event."""
 JsonPaths = Sequence[list[Key]]
+
+
+class Handler(NamedTuple):
+    entry: Mapping[str, object]
+    matcher: str
+
+
+Handlers = Mapping[tuple[str, str], Handler]
+"""By the host's event and Brain's event."""
 
 
 # Commands
@@ -93,15 +100,18 @@ def set_hooks(text: str, wanted: Handlers, keep: JsonPaths = ()) -> str:
     missing = dict(wanted)
     for path, line, words in reversed(list(find_hooks(text))):
         if handler := missing.pop((str(path[1]), words[-1]), None):
-            if handler["command"] != line:
-                text = json_editing.put(text, (*path, "command"), handler["command"])
+            if handler.entry["command"] != line:
+                text = json_editing.put(text, (*path, "command"), handler.entry["command"])
         else:
             group = _json_value(text, ["hooks", str(path[1])], list)[path[2]]
             text = _json_prune(text, path if len(group["hooks"]) > 1 else path[:3], keep)
-    for host_event in dict.fromkeys(host_event for host_event, _ in missing):
-        handlers = [handler for key, handler in missing.items() if key[0] == host_event]
+    groups: dict[tuple[str, str], list[object]] = {}
+    for (host_event, _), handler in missing.items():
+        groups.setdefault((host_event, handler.matcher), []).append(handler.entry)
+    for (host_event, matcher), handlers in groups.items():
         end = len(_json_value(text, ["hooks", host_event], list))
-        text = _json_put(text, ("hooks", host_event, end), {"hooks": handlers})
+        group = ({"matcher": matcher} if matcher else {}) | {"hooks": handlers}
+        text = _json_put(text, ("hooks", host_event, end), group)
     return text
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from brain.connect import entries
 from brain.connect.edits import Edit, read_settings
-from brain.connect.entries import Command, Handlers, JsonPaths
+from brain.connect.entries import Command, Handler, Handlers, JsonPaths
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
 from brain.hosts import Integration, integrations
+from brain.store import hook_runs
 from brain.store.paths import state_folder
 
 _SKILL_NAME = "brain-memory"
@@ -31,7 +32,7 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
     if integration.hooks_file:
         file = integration.hooks_file()
         set_hooks = partial(entries.set_hooks, wanted=_handlers(host, integration, program))
-        edits.append(Edit(file, "the hooks", set_hooks, partial(_save_empty_paths, file, integration)))
+        edits.append(Edit(file, "the hooks", set_hooks, partial(_before_new_hooks, host, file, integration)))
     if skill := skill_file(integration):
         edits.append(Edit(skill, "the skill", partial(_replace_skill, new=_skill_text(host, program))))
     return edits
@@ -52,7 +53,7 @@ def plan_disconnect(host: str) -> list[Edit]:
     edits = [Edit(file, "the MCP server", partial(remove_server, file))]
     if integration.hooks_file:
         file = integration.hooks_file()
-        edits.append(Edit(file, "the hooks", partial(remove_hooks, file)))
+        edits.append(Edit(file, "the hooks", partial(remove_hooks, file), partial(hook_runs.clear, host)))
     if skill := skill_file(integration):
         edits.append(Edit(skill, "the skill", partial(_replace_skill, new="")))
     return edits
@@ -87,12 +88,11 @@ def _brain_command(memory: Path) -> tuple[str, ...]:
 
 
 def _handlers(host: str, integration: Integration, program: Command) -> Handlers:
-    # Only a host with its own hook format is named, so other hosts' hooks load no host file.
-    option = ("--host", host) if integration.hook_format else ()
-    handlers: dict[tuple[str, str], dict[str, object]] = {}
+    handlers = {}
     for hook in integration.hooks:
-        command = entries.shell_line((*program, "hook", hook.event, *option))
-        handlers[hook.host_event, hook.event] = {"type": "command", "command": command, **hook.options}
+        command = entries.shell_line((*program, "hook", hook.event, "--host", host))
+        entry = {"type": "command", "command": command, **hook.options}
+        handlers[hook.host_event, hook.event] = Handler(entry, hook.matcher)
     return handlers
 
 
@@ -115,6 +115,11 @@ def _drop_emptied_file(file: Path, old: str, new: str) -> str:
 
 def _state_file(file: Path) -> Path:
     return state_folder() / "connected" / f"{short_hash(str(file), 16)}.json"
+
+
+def _before_new_hooks(host: str, file: Path, integration: Integration) -> None:
+    _save_empty_paths(file, integration)
+    hook_runs.clear(host)
 
 
 def _save_empty_paths(file: Path, integration: Integration) -> None:

@@ -1,8 +1,8 @@
 """Report whether each host is connected, by reading its settings files. Nothing is run."""
 
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from brain.connect import entries
@@ -10,7 +10,8 @@ from brain.connect.edits import read_settings
 from brain.connect.plan import skill_file
 from brain.errors import BrainError
 from brain.formats import layout
-from brain.hosts import Integration, integrations
+from brain.hosts import integrations
+from brain.store import hook_runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,20 +24,40 @@ class Connection:
     skill: bool
     hooks: tuple[str, ...]
     problems: tuple[str, ...]
+    fired: Mapping[str, str] = field(default_factory=dict)
+    """When each hook last ran, newest first. It starts afresh whenever `connect` changes the hooks."""
+    untrusted: tuple[str, ...] = ()
+    """The installed hooks that the host will not run until its user trusts or enables them there."""
+
+    @property
+    def activity(self) -> str:
+        """Whether the hooks really run, in a sentence or two. Empty if there are none."""
+        if not self.hooks:
+            return ""
+        if not self.fired:
+            last = "No hook has fired yet."
+        else:
+            event, time = next(iter(self.fired.items()))
+            last = f"A hook last fired at {time} ({event})."
+        if self.untrusted:
+            return f"It skips these untrusted or disabled hooks: {', '.join(self.untrusted)}. {last}"
+        return last
 
 
 def connections() -> list[Connection]:
     """The state of every host that Brain can connect. An unreadable file is reported, not raised."""
-    return [_connection(host, integration) for host, integration in integrations().items()]
+    return [connection_of(host) for host in integrations()]
 
 
-def _connection(host: str, integration: Integration) -> Connection:
+def connection_of(host: str) -> Connection:
+    integration = integrations()[host]
     file, skill = integration.server_file(), skill_file(integration)
     hooks: list[entries.InstalledHook] = []
     try:
         server = entries.server_command(entries.find_server(read_settings(file), integration))
         if integration.hooks_file:
             hooks += entries.find_hooks(read_settings(file := integration.hooks_file()))
+        untrusted = tuple(hook.event for hook in hooks if not integration.runs_hook(hook.path[1:]))
         has_skill = skill is not None and bool(read_settings(file := skill))
     except (BrainError, OSError, ValueError) as error:
         return Connection(host, "broken", None, False, False, (), (f"{file} cannot be read: {error}",))
@@ -50,7 +71,8 @@ def _connection(host: str, integration: Integration) -> Connection:
     missing = (f"{part} is missing." for part, is_present in parts.items() if not is_present)
     problems = (*missing, *_command_problems(commands, memories))
     state = "broken" if problems else "connected"
-    return Connection(host, state, next(iter(memories), None), bool(server), has_skill, events, problems)
+    memory, fired = next(iter(memories), None), hook_runs.last_runs(host)
+    return Connection(host, state, memory, bool(server), has_skill, events, problems, fired, untrusted)
 
 
 def _command_problems(commands: Sequence[list[str]], memories: Sequence[str]) -> Iterator[str]:

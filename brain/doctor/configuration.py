@@ -14,6 +14,7 @@ from brain.connect.status import connections
 from brain.disk import absolute
 from brain.doctor.results import DAY, Result, Results, State, Target, age_seconds, repair, truncate_results
 from brain.errors import BrainError
+from brain.hosts import integrations
 from brain.ops.create import is_open_to_others, restrict_to_owner
 from brain.ops.importing import incremental
 from brain.settings import PATTERNS, SETTINGS, Settings, compile_patterns, settings_file
@@ -120,7 +121,12 @@ def check_hosts(root: Path | None) -> Results:
             )
         elif connection.state == "connected":
             elsewhere = f" to {connection.memory}" if connection.memory != str(root) else ""
-            yield Result("ok", f"{connection.host} is connected{elsewhere}.")
+            text = f"{connection.host} is connected{elsewhere}. {connection.activity}".strip()
+            if connection.untrusted or (connection.hooks and not connection.fired):
+                step = integrations()[connection.host].next_step
+                yield Result("warning", text, step or "Start a conversation there, and check again.")
+            else:
+                yield Result("ok", text)
     remedy = "Once the cause is gone, `brain hook status --clear` drops this."
     failed = failures.list_recent(root)
     yield from truncate_results(

@@ -70,6 +70,8 @@ class Hook(NamedTuple):
     """The argument of `brain hook`, such as `session-start`."""
     options: Mapping[str, object]
     """More fields of the handler's entry, such as its timeout."""
+    matcher: str = ""
+    """The host's pattern for the tools that the hook runs before. Default: no restriction."""
 
 
 class HookFormat(Protocol):
@@ -86,6 +88,25 @@ class HookFormat(Protocol):
         """What to print so that `text` reaches the model."""
 
 
+class ContextFormat:
+    """The default input, with replies as JSON that only adds context: it can neither block nor approve."""
+
+    def __init__(self, **host_events: str) -> None:
+        """The keywords are the host's events that need such a reply, and the values are Brain's."""
+        self._host_events = {event: host_event for host_event, event in host_events.items()}
+
+    def parse_input(self, fields: dict[str, Any]) -> Mapping[str, object]:
+        return fields
+
+    def format_reply(self, event: str, text: str) -> str:
+        import json
+
+        if event not in self._host_events:
+            return text
+        output = {"hookEventName": self._host_events[event], "additionalContext": text}
+        return json.dumps({"hookSpecificOutput": output})
+
+
 class Integration(NamedTuple):
     """Where `brain connect` puts the MCP server, hooks and skill. Paths depend on the environment."""
 
@@ -99,6 +120,8 @@ class Integration(NamedTuple):
     """The JSON file that lists hooks. It may be the server's file."""
     hooks: tuple[Hook, ...] = ()
     hook_format: HookFormat | None = None
+    runs_hook: Callable[[Sequence[str | int]], bool] = lambda path: True
+    """Whether the host is willing to run the handler at a path below `hooks` in that file."""
     skills_folder: Callable[[], Path] | None = None
     next_step: str = ""
     """What the user must still do in the host after connecting, if anything."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from brain.hosts import (
     PROXY_VARIABLES,
+    ContextFormat,
     Failure,
     Hook,
     Host,
@@ -169,6 +170,7 @@ HOST: Host = Host(
             Hook("PreCompact", "pre-compact", {"timeout": 10}),
             Hook("SessionEnd", "session-end", {"timeout": 3}),
         ),
+        hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
         skills_folder=lambda: HOST.folder() / "skills",
     ),
     preset=ClaudeCodePreset,

@@ -5,12 +5,13 @@ import os
 import re
 import threading
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from brain.hosts import (
     PROXY_VARIABLES,
+    ContextFormat,
     Failure,
     Hook,
     Host,
@@ -232,6 +233,23 @@ def _classify_failure(outcome: Outcome) -> Outcome:
     return outcome._replace(failure="api")
 
 
+def _is_trusted(path: Sequence[str | int]) -> bool:
+    """Whether the user has trusted a hook, and left it on. Codex records that by the hook's position."""
+    event, group, _, handler = path
+    name = re.sub(r"(?<=.)(?=[A-Z])", "_", str(event)).lower()
+    hooks = _user_config().get("hooks")
+    states = hooks.get("state") if isinstance(hooks, dict) else None
+    for key, state in states.items() if isinstance(states, dict) else ():
+        file = key.removesuffix(f":{name}:{group}:{handler}")
+        if isinstance(state, dict) and os.path.realpath(file) == os.path.realpath(_hooks_file()):
+            return "trusted_hash" in state and state.get("enabled") is not False
+    return False
+
+
+def _hooks_file() -> Path:
+    return HOST.folder() / "hooks.json"
+
+
 HOST: Host = Host(
     name="codex",
     title="Codex",
@@ -243,16 +261,19 @@ HOST: Host = Host(
     integration=Integration(
         server_file=lambda: HOST.folder() / "config.toml",
         server_key="mcp_servers",
-        hooks_file=lambda: HOST.folder() / "hooks.json",
+        hooks_file=_hooks_file,
         hooks=(
             Hook("SessionStart", "session-start", {"timeout": 10}),
+            Hook("SessionStart", "catch-up", {"timeout": 600, "async": True}),
             Hook("PreCompact", "pre-compact", {"timeout": 10}),
             # Codex allows this hook 3 s at most.
             Hook("SessionEnd", "session-end", {"timeout": 3}),
         ),
+        hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
+        runs_hook=_is_trusted,
         # All Codex homes share ~/.agents, so a custom home gets its own copy of the skill.
         skills_folder=lambda: (HOST.custom_folder() or Path.home() / ".agents") / "skills",
-        next_step="Codex runs new hooks only once you have reviewed and trusted them there.",
+        next_step="Codex runs new hooks only once you have reviewed and trusted them: type /hooks there.",
     ),
     preset=CodexPreset,
 )

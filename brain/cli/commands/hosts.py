@@ -60,6 +60,8 @@ def connect(
         next_step = integrations()[host].next_step or "It takes effect in the next conversation."
         warn(f"{host} is connected to {root}. {next_step}")
         warn("To learn from conversations every night: `brain dream schedule --install`.")
+    elif not dry_run:
+        warn(_state_line(status.connection_of(host)))
 
 
 @app.command()
@@ -109,7 +111,8 @@ def _change_lines(changes: Sequence["Change"]) -> Iterator[str]:
 
 def _state_line(connection: "Connection") -> str:
     memory = f" ({connection.memory})" if connection.memory else ""
-    return " ".join((f"{connection.host}: {connection.state}{memory}", *connection.problems))
+    details = connection.problems or ((connection.activity,) if connection.activity else ())
+    return " ".join((f"{connection.host}: {connection.state}{memory}{'.' if details else ''}", *details))
 
 
 @app.command()
@@ -126,7 +129,7 @@ def hook(
         bool, typer.Option("--clear", help="With status: clear the failures afterwards.")
     ] = False,
     host: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The calling host, if it has its own hook format.")
+        str | None, typer.Option(metavar="NAME", help="The calling host, whose format the hook uses.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
