@@ -1,36 +1,99 @@
-"""Choose the claims that clearly bear on a prompt, from the terms that they share with it.
+"""Choose the claims that clearly bear on a prompt.
 
-A term weighs more the fewer claims have it, and the less often the user says it. A claim is chosen only if
-the shared terms weigh enough, both in themselves and as a share of the prompt.
+A claim is chosen if the prompt names a situation in its `applies`, or if they share enough terms. A term
+weighs more the fewer claims have it and the less often the user says it, and a longer prompt must share more.
 """
 
+import json
 import math
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from brain.store import cues
 from brain.store.catalog_reader import CatalogReader
 from brain.store.ledger import Counts
 from brain.text.own_output import without_own_output
 
-_PROMPT_CHARACTERS = 1500
-_MIN_SCORE, _MIN_SHARE, _NEAR_BEST = 2.0, 0.4, 0.7
+_PROMPT_CHARACTERS = 1200
+_RECENT_SESSIONS = 100
+_PRIOR_SIZE = 100
+"""Added to the number of claims and of prompts, so that in a small memory no word looks common."""
+_MAX_CLAIMS_PER_TERM, _MAX_ROWS = 1000, 4000
+_PAIR_WEIGHT = 0.5
+_MIN_SCORE, _MIN_FIT, _NEAR_BEST = 1.0, 0.9, 0.7
+_SITUATION_SLACK = 3
+"""How many other terms may stand among those of a situation."""
+
+_COUNT = "SELECT count(*) FROM (SELECT 1 FROM cues WHERE term = ? LIMIT ?)"
+_PROMPTS = (
+    "SELECT terms FROM {db}.prompts WHERE path IN"
+    " (SELECT path FROM main.sessions WHERE kind = 'conversation' ORDER BY moment DESC LIMIT ?)"
+)
+_SITUATIONS = (
+    "SELECT id, pattern FROM {db}.triggers"
+    " WHERE key IN (SELECT value FROM json_each(?)) AND kind = 'situation' LIMIT ?"
+)
 
 
 def matching_claims(catalog: CatalogReader, prompt: str, counts: Mapping[str, Counts]) -> list[str]:
     """Claim ids, best first."""
-    sequence = cues.terms(without_own_output(prompt)[:_PROMPT_CHARACTERS])
-    total = catalog.whole.rows("SELECT count(*) FROM pushable")[0][0]
+    prompt = without_own_output(prompt)[:_PROMPT_CHARACTERS]
+    terms = cues.terms(prompt)
+    scores, size = _scores(catalog, terms) if len(set(terms)) > 1 else ({}, 0.0)
+    best = max(scores.values(), default=0.0)
+    is_clear = best >= max(_MIN_SCORE, _MIN_FIT * math.sqrt(size))
+    close = {claim_id for claim_id, score in scores.items() if is_clear and score >= _NEAR_BEST * best}
+    noted = set(_by_situation(catalog, prompt, terms))
+
+    def rank(claim_id: str) -> tuple[bool, float]:
+        return claim_id in noted, (1 + scores.get(claim_id, 0)) * counts.get(claim_id, Counts()).boost
+
+    return sorted(sorted(close | noted), key=rank, reverse=True)
+
+
+def _by_situation(catalog: CatalogReader, prompt: str, terms: Sequence[str]) -> Iterator[str]:
+    for claim_id, situation in catalog.rows(_SITUATIONS, json.dumps(terms), _MAX_ROWS):
+        wanted = set(cues.terms(situation))
+        if len(wanted) == 1:
+            # Little is left of "up for review" without its function words.
+            is_named = cues.phrase(situation) in cues.phrase(prompt)
+        else:
+            width = len(wanted) + _SITUATION_SLACK
+            is_named = any(wanted.issubset(terms[start : start + width]) for start in range(len(terms)))
+        if is_named:
+            yield claim_id
+
+
+def _scores(catalog: CatalogReader, terms: Sequence[str]) -> tuple[dict[str, float], float]:
+    """The weight of the terms that each claim shares with the prompt, and the weight of all its terms."""
+    claims = catalog.whole.rows("SELECT count(*) FROM pushable")[0][0]
+    prompts = [line for (lines,) in catalog.rows(_PROMPTS, _RECENT_SESSIONS) for line in lines.split("\n")]
+    said = Counter(" ".join(prompts).split())
+    holders = {
+        term: catalog.whole.rows(_COUNT, term, _MAX_CLAIMS_PER_TERM)[0][0] for term in sorted({*terms})
+    }
+    weights = {
+        term: math.sqrt(_rarity(count, claims) * _rarity(said[term], len(prompts)))
+        for term, count in holders.items()
+    }
+    size = sum(weights.values())
+    lookups = {term: weights[term] for term in sorted(holders, key=holders.__getitem__) if holders[term]}
+    for pair in cues.pairs(terms):
+        if all(map(holders.get, pair.split(" "))):
+            lookups[pair] = _PAIR_WEIGHT * min(map(weights.__getitem__, pair.split(" ")))
     scores: dict[str, float] = defaultdict(float)
-    whole = 0.0
-    for term in set(sequence):
-        found = dict(catalog.rows("SELECT id, weight FROM {db}.cues WHERE term = ? LIMIT 500", term))
-        rarity = math.log((total + 2) / (len(found) + 1)) / math.log(total + 2)
-        whole += rarity
-        for claim_id, weight in found.items():
-            scores[claim_id] += rarity * weight
-    floor = max(_MIN_SCORE, _MIN_SHARE * whole, _NEAR_BEST * max(scores.values(), default=0))
-    chosen = [claim_id for claim_id, score in scores.items() if score >= floor]
-    return sorted(
-        chosen, key=lambda claim_id: (-scores[claim_id] * counts.get(claim_id, Counts()).boost, claim_id)
-    )
+    rows_left = _MAX_ROWS
+    for term, weight in lookups.items():
+        # In a large memory, the commonest terms are not looked up.
+        if holders.get(term, 0) < min(_MAX_CLAIMS_PER_TERM, rows_left):
+            rows = catalog.rows("SELECT id, weight FROM {db}.cues WHERE term = ? ORDER BY weight", term)
+            rows_left -= len(rows)
+            for claim_id, share in dict(rows).items():
+                scores[claim_id] += weight * share
+    return scores, size
+
+
+def _rarity(count: int, total: int) -> float:
+    """From 1, for a term that is in at most one of `total` texts, down to 0."""
+    total += _PRIOR_SIZE
+    return math.log(total / max(count, 1)) / math.log(total)

@@ -59,7 +59,7 @@ class Action(NamedTuple):
             return pattern in self.names
         if kind == "path":
             return any(_is_at(path, pattern, below=stated) for path in self.paths)
-        return any(_runs(command, pattern.split()) for command in self.commands)
+        return kind == "command" and any(_runs(command, pattern.split()) for command in self.commands)
 
 
 def matching_claims(catalog: CatalogReader, action: Action, counts: Mapping[str, Counts]) -> list[str]:

@@ -51,7 +51,7 @@ class Pushable(NamedTuple):
                     yield *trigger, stated, self.claim.kind
 
     def _applies(self) -> list[str]:
-        return dict(self.claim.extra).get(cues.APPLIES, "")[:_MAX_CHARACTERS].split(";")
+        return dict(self.claim.extra).get(cues.APPLIES, "")[: cues.MAX_APPLIES_CHARACTERS].split(";")
 
 
 def pushable_claims(document: Document, guesses: Container[str | None]) -> dict[str, Pushable]:

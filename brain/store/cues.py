@@ -13,6 +13,7 @@ from brain.text.words import words
 
 APPLIES = "applies"
 """The claim attribute that lists situations, commands and paths, separated by semicolons."""
+MAX_APPLIES_CHARACTERS = 400
 
 _NAME = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*", re.ASCII)
 _JOINED = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9][_.][A-Za-z]")
@@ -27,12 +28,20 @@ _MIN_NAME_CHARACTERS = 6
 def terms(text: str) -> list[str]:
     """The roots of a text's content words, in order. A name in camel case counts as its parts."""
     text = _CAMEL_JOINT.sub(" ", _CONTRACTION.sub(" ", text))
-    found = text.lower().translate(_PUNCTUATION).split() if text.isascii() else words(text)
     return [
         root(word)
-        for word in found
+        for word in _words(text)
         if word not in FUNCTION_WORDS and not (word.isascii() and (len(word) < 2 or word.isdecimal()))
     ]
+
+
+def phrase(text: str) -> str:
+    """The roots of all of a text's words, in a form in which one phrase can be found in another."""
+    return f" {' '.join(map(root, _words(text)))} "
+
+
+def _words(text: str) -> list[str]:
+    return text.lower().translate(_PUNCTUATION).split() if text.isascii() else words(text)
 
 
 def pairs(sequence: Iterable[str]) -> list[str]:
@@ -48,9 +57,9 @@ def names(code: str) -> set[str]:
 
 
 class Trigger(NamedTuple):
-    """A file, command or name in code that a claim is about."""
+    """A file, command, name in code or situation that a claim is about."""
 
-    kind: Literal["path", "command", "name"]
+    kind: Literal["path", "command", "name", "situation"]
     key: str
     """A word that every match contains, to look the trigger up by."""
     pattern: str
@@ -65,6 +74,8 @@ def triggers(item: str, *, stated: bool) -> Iterator[Trigger]:
     first, *rest = _PLACEHOLDER.sub("*", item).split() or [""]
     if rest or (stated and first):
         yield Trigger("command", first.rpartition("/")[2], " ".join((first, *rest)))
+    if stated and (rest or item.isalnum()) and (item_terms := terms(item)):
+        yield Trigger("situation", item_terms[-1], item)
     if rest:
         return
     *folders, last = first.strip("/").split("/")

@@ -96,6 +96,19 @@ class Ledger:
         return {claim_id for (claim_id,) in rows}
 
 
+class Unrecorded(Ledger):
+    """A conversation that a benchmark imagines, which leaves the ledger as it is."""
+
+    def __init__(self, shown: Iterable[str] = ()) -> None:
+        self._shown = set(shown)
+
+    def shown(self) -> set[str]:
+        return self._shown
+
+    def record_push(self, claim_ids: Iterable[str]) -> list[str]:
+        return list(claim_ids)
+
+
 def counts(root: Path) -> dict[str, Counts]:
     """For each claim pushed in the last 90 days, how often it was pushed, and then opened."""
     rows = _rows(root, "SELECT claim, pushed, opened FROM counts")

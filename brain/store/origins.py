@@ -15,6 +15,7 @@ from brain.formats.claim import Claim
 from brain.formats.scope import OUTSIDE, SHARED_NOTES, Origin, short_name_key
 from brain.formats.session import AGENT_SOURCE, DOCUMENT, INSTRUCTIONS
 from brain.store.catalog_tables import link_key, load_claim
+from brain.store.cues import APPLIES
 from brain.store.scope_filter import FILE, POINTER, PREFERENCE
 from brain.text.words import words
 
@@ -245,7 +246,9 @@ class _OriginFinder:
         ):
             return key, origin._replace(everywhere=True), None
         text = claim.citations[0].quote if is_quote and claim.citations else markup.plain(claim.text)
-        way = layout.short_hash(" ".join(words(f"{text} {claim.code or ''}")), 16)
+        # Only what each project said in full is shared, and `applies` may name one project's files.
+        applies = dict(claim.extra).get(APPLIES, "")
+        way = layout.short_hash(" ".join(words(f"{text} {claim.code or ''} {applies}")), 16)
         return key, origin._replace(way_of_working=True), way
 
 

@@ -157,7 +157,7 @@ class StageEditor:
         claim = replace(claim, id=claim.id or claim.fresh_id())
         if not claim.text:
             raise UsageError("empty-claim: Give it a text.")
-        if find_secrets(markup.plain(claim.text) + "\n" + (claim.code or "")):
+        if find_secrets("\n".join((markup.plain(claim.text), claim.code or "", *dict(claim.extra).values()))):
             raise UsageError("secret: It holds a secret. Leave that out.")
         if claims.is_deleted_from(tree, claim.id or "", path) or any(
             claims.blocking_deletion(tree, citation) for citation in claim.citations

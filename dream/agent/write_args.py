@@ -34,6 +34,7 @@ class NewClaim:
     label: Annotated[str, "Any name, by which later items of this call can mean this claim."] = ""
     project: Annotated[str, "Default: the project of its evidence."] = ""
     code: Annotated[str, "A code block to show under it, verbatim from the evidence."] = ""
+    applies: Annotated[list[str] | None, "When to show it: situations, commands and paths."] = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,6 +70,7 @@ class Revision:
     facts: Annotated[list[str] | None, "Replaces its facts."] = None
     kind: Annotated[str | None, "Replaces its kind. Empty for none."] = None
     since: str = ""
+    applies: Annotated[list[str] | None, "Replaces when to show it."] = None
 
 
 @dataclass(frozen=True, slots=True)

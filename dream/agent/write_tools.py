@@ -8,12 +8,15 @@ from brain.errors import BrainError, UsageError
 from brain.formats import layout, markup
 from brain.formats.claim import KINDS, Claim
 from brain.formats.document import HISTORY, Document
+from brain.formats.scope import Origin
 from brain.formats.times import start_of
 from brain.gate import form
 from brain.gate.grounding import Fault
 from brain.logic.parser import parse_fact
 from brain.ops.paging import indented
 from brain.ops.sanitize import safe_label
+from brain.store.cues import APPLIES, MAX_APPLIES_CHARACTERS
+from brain.text.words import fold_space
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
@@ -56,6 +59,23 @@ def _checked_time(time: str) -> str | None:
 
 def _facts(facts: Sequence[str]) -> tuple[str, ...]:
     return tuple(str(parse_fact(fact)) for fact in facts)
+
+
+def _with_applies(claim: Claim, items: Sequence[str] | None) -> Claim:
+    if items is None:
+        return claim
+    value = "; ".join(dict.fromkeys(filter(None, (fold_space(item.replace("`", "")) for item in items))))
+    if len(value) > MAX_APPLIES_CHARACTERS:
+        raise UsageError(f"Keep `applies` to {MAX_APPLIES_CHARACTERS} characters in all.")
+    others = tuple(pair for pair in claim.extra if pair[0] != APPLIES)
+    return replace(claim, extra=(*others, (APPLIES, value)) if value else others)
+
+
+def _is_shared(tree: Tree, claim_id: str) -> bool:
+    """Whether agents in more than one project can read the claim."""
+    labels = tree.whole.origin_rows("SELECT origin FROM {db}.origins WHERE {seen} AND id = ?", claim_id)
+    origins = (Origin.parse(label) for (label,) in labels)
+    return any(len(origin.projects) > 1 or origin.is_everywhere(tree.policy) for origin in origins)
 
 
 def _add_aliases(tree: Tree, page: Document, aliases: Sequence[str]) -> None:
@@ -171,7 +191,7 @@ class WriteTools:
             code=new.code.strip("\n") or None,
         )
         claim, replaced = (
-            with_project(tree, claim, editor.stage.audience),
+            with_project(tree, _with_applies(claim, new.applies), editor.stage.audience),
             [self._claim(name) for name in new.replaces or ()],
         )
         documents = [editor.page(new.page, "concept" if claim.project else "entity")] if new.page else []
@@ -219,6 +239,9 @@ class WriteTools:
             raise UsageError("It is closed.")
         if old.by_hand and (revision.text or revision.kind is not None):
             raise UsageError("A person worded it, so only they may reword it.")
+        if revision.applies is not None and _is_shared(tree, stored.id):
+            raise UsageError("Other projects can read it, so it takes no `applies` from this one.")
+        old = _with_applies(old, revision.applies)
         claim = replace(
             old.with_citations(*self._editor.citations(revision.evidence or (), revision.observations or ())),
             text=escape_prose(revision.text) or old.text,

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from brain import Memory
+from brain.hooks.push import for_prompt
 from brain.hooks.session_start import start_context
 from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.search.model_choice import has_runtime, model_name
+from brain.store.ledger import Unrecorded
 from evals.cases import TurnAddress
 from evals.coding.judge import JudgeScores
 from evals.coding.labels import Contents, Label, Labels, cited_by, normalize_quote
@@ -121,11 +123,12 @@ def _stale_claims(contents: Contents, reversal: Label) -> list[str]:
 
 
 def _pushed_turns(memory: Memory, contents: Contents, question: Label) -> set[TurnAddress]:
-    """Turns cited by the claims that the start hook prints, in the project with the most evidence."""
+    """Turns cited by the claims that the hooks print, in the project with the most evidence."""
     sessions = (contents.sessions.get(item.session) for item in question.evidence)
     projects = Counter(session.project for session in sessions if session and session.project)
-    text = start_context(memory.path, max(projects, key=projects.__getitem__, default=""))
-    printed = set(_CLAIM_ID.findall(text))
+    folder = max(projects, key=projects.__getitem__, default="")
+    printed = set(_CLAIM_ID.findall(start_context(memory.path, folder)))
+    printed.update(_CLAIM_ID.findall(for_prompt(memory.path, folder, question.text, Unrecorded(printed))))
     return cited_by(claim for claim in contents.claims if claim.id in printed)
 
 
@@ -139,7 +142,7 @@ def lines(report: Report) -> Iterator[str]:
         ("Reversals clean", f"{report.clean} of {report.reversals}", _id_list("stale", list(report.stale))),
         ("Recall@10", mean(report.recall_at_10), search_note),
         ("In context", mean(report.in_context), f"{_CONTEXT_TOKENS:,} tokens"),
-        ("Pushed", mean(report.pushed), "by the start hook"),
+        ("Pushed", mean(report.pushed), "by the start and prompt hooks"),
     ]
     if judged := report.judged:
         sampled = f"of {judged.sampled}"

@@ -1,9 +1,10 @@
-"""Time `brain search`, `context` and `query` as whole commands, from a cold start."""
+"""Time `brain search`, `context`, `query` and the frequent hooks as whole commands, from a cold start."""
 
+import json
 import statistics
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -11,6 +12,8 @@ from random import Random
 from brain import Memory
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.hooks import PROMPT, TOOL
+from brain.ops.workspace import Workspace
 from brain.progress import Progress
 from evals.scratch import build_memory, fail_on_warning, scratch_memory
 from evals.speed.synthetic import SyntheticHistory, questions_for
@@ -18,6 +21,7 @@ from evals.speed.timing import Cost, as_installed, run_brain, run_interleaved, r
 
 _BASELINE = "import typer, tantivy"
 _INVENTED_SESSIONS = 100
+_MAIN_PROJECT = "SELECT project FROM {db}.sessions WHERE {seen} GROUP BY project ORDER BY count(*) DESC"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,20 +49,28 @@ def measure(
             memory.reindex(embed=True)
             # If the embedding model is unavailable, this warns and so stops the run.
             memory.search(questions[0], mode="hybrid")
+        with Workspace(path).tree() as tree:
+            project = next((project for (project,) in tree.rows(_MAIN_PROJECT)), None) or str(Path.home())
 
-        def ask(command: str, number: int) -> Cost:
+        def ask(number: int, *command: str) -> Cost:
             progress("Timing", number, runs)
-            return run_brain(path, command, questions[number % len(questions)], "--all-projects")
+            return run_brain(path, *command, questions[number % len(questions)], "--all-projects")
 
+        def hook(event: str, **fields: object) -> Cost:
+            # With no conversation id, nothing is recorded, and no line is held back as already shown.
+            return run_brain(path, "hook", event, feed=json.dumps({"cwd": project, **fields}).encode())
+
+        commands: dict[str, Callable[[int], Cost]] = {
+            _BASELINE: lambda _: run_python("-c", _BASELINE),
+            "brain search": lambda number: ask(number, "search"),
+            "brain context": lambda number: ask(number, "context"),
+            "brain search --mode lexical": lambda number: ask(number, "search", "--mode", "lexical"),
+            "brain hook user-prompt": lambda number: hook(PROMPT, prompt=questions[number % len(questions)]),
+            "brain hook pre-tool": lambda _: hook(TOOL, tool_name="Bash", tool_input={"command": "ls -l"}),
+        }
         with as_installed(folder):
-            baseline, search, context = run_interleaved(
-                runs,
-                lambda _: run_python("-c", _BASELINE),
-                lambda number: ask("search", number),
-                lambda number: ask("context", number),
-            )
-    costs_by_command = {_BASELINE: baseline, "brain search": search, "brain context": context}
-    return [_row(command, costs, baseline) for command, costs in costs_by_command.items()]
+            costs = run_interleaved(runs, *commands.values())
+    return [_row(command, timings, costs[0]) for command, timings in zip(commands, costs, strict=True)]
 
 
 def _row(command: str, costs: Sequence[Cost], baseline: Sequence[Cost]) -> Row:

@@ -186,7 +186,8 @@ def test_the_cold_benchmark_times_nothing_without_the_model(filled, model_folder
     arguments = ["eval", "cold", filled.path, "--question", "kitchen appliance", "--runs", "1", "--json"]
     assert "Nothing was measured" in cli(*arguments).out
     monkeypatch.setenv("BRAIN_SEARCH_MODEL", str(model_folder))
-    baseline, search, context = cli(*arguments).json
+    baseline, search, context, *_, prompt, tool = cli(*arguments).json
+    assert (prompt["command"], tool["command"]) == ("brain hook user-prompt", "brain hook pre-tool")
     assert baseline["ratio"] == 1 and search["ratio"] > 0 and context["command"] == "brain context"
 
 

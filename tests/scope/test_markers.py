@@ -23,12 +23,14 @@ from seeding import seeded
 from support import git, imported, open_workspace, session
 
 from brain import BrainError, Memory
+from brain.hooks import push
 from brain.hooks.session_start import start_context
 from brain.http.api import Api
 from brain.mcp import server
 from brain.progress import silent
 from brain.settings import store_setting
 from brain.store.git import Git
+from brain.store.ledger import Unrecorded
 from dream import own_agent
 from dream.agent.write_args import NewClaim, NewPage, Source, Summary, Writes
 from dream.backlog import BacklogFilter
@@ -109,6 +111,15 @@ def markers_in(text):
     return set(map(str.lower, _ANY_MARKER.findall(text)))
 
 
+def pushed(root, folder):
+    """What the hooks add to prompts and commands that ask for each marker."""
+    return "".join(
+        push.for_prompt(root, folder, f"Do I prefer the {marker} layout?", Unrecorded())
+        + push.for_tool(root, folder, "Bash", {"command": f"make {marker}"}, Unrecorded())
+        for marker in (*MARKERS.values(), FORGOTTEN)
+    )
+
+
 def assert_one_place(text):
     """Text shown to a Dream may have the marker of only one project, and no forgotten text."""
     assert len(markers_in(text)) <= 1 and FORGOTTEN not in text, _excerpts(text, markers_in(text))
@@ -185,6 +196,7 @@ class World:
         own = {"session": self.sessions[place][-1], "quote": f"I prefer the {marker} layout"}
         foreign = {"session": self.sessions[other][-1], "quote": "I prefer the"}
         claim = {"text": f"Ada prefers the {marker} layout.", "kind": "preference", "evidence": [own]}
+        claim["applies"] = [f"make {marker}", "prefer a layout"]
         pages = [{"title": f"The {marker} plan", "type": "concept"}, {"title": "Layout", "aliases": [marker]}]
         claims = [
             claim | {"page": "Layout", "section": f"On {marker}", "topic": marker},
@@ -444,6 +456,8 @@ def test_no_marker_is_given_where_it_does_not_belong(seed, tmp_path, home, monke
         operation(world)
         for place, folder in world.folders.items():
             leaked = markers_in(text := start_context(world.memory.path, str(folder))) - {MARKERS[place]}
+            assert not leaked, (operation.__name__, place, text)
+            leaked = markers_in(text := pushed(world.memory.path, str(folder))) - {MARKERS[place]}
             assert not leaked, (operation.__name__, place, text)
     place, asker = world.place(), rng.choice(["shop", "blog", None])
     check(read_everything(world, place, all_projects=False), {MARKERS[place]})

@@ -49,7 +49,7 @@ def cold(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Time a cold `search` and `context` with embeddings, against `import typer, tantivy`.
+    """Time a cold `search`, `context` and the frequent hooks, against `import typer, tantivy`.
 
     Example: brain eval cold --runs 9
     """
