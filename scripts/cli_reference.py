@@ -13,6 +13,7 @@ from pathlib import Path
 import brain
 from brain.cli import help_text
 from brain.cli.program import root_context
+from brain.mcp.server import DEFAULT_TOOLS
 from brain.operations import offered_by
 from brain.settings import SETTINGS
 from sandbox.agent.operation_tools import OperationTool
@@ -134,7 +135,8 @@ def _tools() -> Iterator[str]:
         for tool in map(OperationTool, offered_by("mcp"))
     )
     intro = (
-        "[`brain mcp`](api.md#mcp) offers these tools. Those that read, other than `dream_*`, also take "
+        f"[`brain mcp`](api.md#mcp) offers these tools. Without `--all-tools` it lists only "
+        f"{_code(DEFAULT_TOOLS)}. Those that read, other than `dream_*`, also take "
         "`all_projects` and are the only ones offered with `--read-only`."
     )
     return _table("MCP tools", intro, ("Tool", "Effect", "Parameters", "Does"), rows)

@@ -82,7 +82,7 @@ def _commands() -> _Entries:
 
 async def _tools() -> Surface:
     with tempfile.TemporaryDirectory() as folder, brain.Memory.create(Path(folder, "memory")) as memory:
-        async with Client(build(Workspace(memory.path), read_only=False)) as client:
+        async with Client(build(Workspace(memory.path), read_only=False, all_tools=True)) as client:
             tools = (await client.list_tools()).tools
     return {
         f"mcp {tool.name}": [

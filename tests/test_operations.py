@@ -57,7 +57,8 @@ def toy(monkeypatch, tmp_path, home):
 
 
 def listed(memory, *, read_only):
-    return {tool.name: tool for tool in Tools(open_workspace(memory), read_only=read_only).listing()}
+    tools = Tools(open_workspace(memory), read_only=read_only, all_tools=True)
+    return {tool.name: tool for tool in tools.listing()}
 
 
 def test_one_entry_gives_a_method_a_tool_a_route_and_a_command(toy, cli):

@@ -27,13 +27,14 @@ def application(
     *,
     hosts: Iterable[str] = (),
     writable: bool = False,
+    all_tools: bool = False,
     engine: str | None = None,
     model: str | None = None,
 ) -> Iterator[ASGIApp]:
     if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()) or " " in token:
         raise UsageError(f"A token needs at least {_SHORTEST_TOKEN} ASCII characters, and no space.")
     with contextlib.closing(Api(workspace, engine, model)) as api:
-        app = http_app(workspace, read_only=not writable)
+        app = http_app(workspace, read_only=not writable, all_tools=all_tools)
         app.router.routes.extend(api.routes())
         names = {*LOOPBACK_NAMES, *(host.lower().strip("[]") for host in hosts)}
         yield Guard(GZipMiddleware(app, compresslevel=3), token, names)

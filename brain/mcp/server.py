@@ -24,6 +24,9 @@ from sandbox.agent.tools import cut_to_fit, without_surrogates
 
 _log = logging.getLogger(__name__)
 
+DEFAULT_TOOLS = ("context", "search", "grep", "read", "remember", "retract")
+"""The tools listed by default. A host sends the list with every request, so the rest are only callable."""
+
 _ENTRY_POINT_GROUP = "brain.mcp_tools"
 _DISTRIBUTION = "brain-memory"
 _UNNAMED_CLIENT = "mcp-client"
@@ -45,9 +48,10 @@ _TOOLS_FOR_COMMANDS = {
 _COMMAND = re.compile(rf"`brain ({'|'.join(_TOOLS_FOR_COMMANDS)})`")
 
 
-def build(workspace: Workspace, *, read_only: bool) -> Server[object]:
+def build(workspace: Workspace, *, read_only: bool, all_tools: bool = False) -> Server[object]:
     """With `read_only`, the tools that write are neither listed nor callable."""
-    tools, limiter = Tools(workspace, read_only=read_only), anyio.CapacityLimiter(_CONCURRENT_CALLS)
+    tools = Tools(workspace, read_only=read_only, all_tools=all_tools)
+    limiter = anyio.CapacityLimiter(_CONCURRENT_CALLS)
 
     async def list_tools(ctx: ServerRequestContext[object], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools.listing())
@@ -66,20 +70,22 @@ def build(workspace: Workspace, *, read_only: bool) -> Server[object]:
         "brain",
         version=version(_DISTRIBUTION),
         title="Brain",
-        instructions=_instructions(read_only),
+        instructions=_instructions(read_only, all_tools),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
 
 
-def http_app(workspace: Workspace, *, read_only: bool) -> Starlette:
+def http_app(workspace: Workspace, *, read_only: bool, all_tools: bool = False) -> Starlette:
     """Serves at /mcp while its lifespan runs. The caller must check the token, Host and Origin."""
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    return build(workspace, read_only=read_only).streamable_http_app(transport_security=unchecked)
+    server = build(workspace, read_only=read_only, all_tools=all_tools)
+    return server.streamable_http_app(transport_security=unchecked)
 
 
-def _instructions(read_only: bool) -> str:
-    names = ("reading",) if read_only else ("reading", "writing")
+def _instructions(read_only: bool, all_tools: bool) -> str:
+    dreaming = "dream_tools" if all_tools else "dream_shell"
+    names = ("reading",) if read_only else ("reading", "writing", dreaming)
     folder = resources.files("brain.mcp")
     return "\n".join(folder.joinpath(f"instructions_{name}.md").read_text(encoding="utf-8") for name in names)
 
@@ -87,17 +93,25 @@ def _instructions(read_only: bool) -> str:
 class Tools:
     """The server's tools, independent of the protocol."""
 
-    def __init__(self, workspace: Workspace, *, read_only: bool) -> None:
+    def __init__(self, workspace: Workspace, *, read_only: bool, all_tools: bool = False) -> None:
         self._workspace = workspace.with_audience(workspace.audience)
         self._workspace.world_cache = WorldCache()
         operations = sorted(offered_by("mcp"), key=lambda operation: not _is_lookup(operation))
         self._tools = {op.name: OperationTool(op) for op in operations if _is_lookup(op) or not read_only}
+        self._unlisted = set() if all_tools else self._tools.keys() - DEFAULT_TOOLS
         for tool in () if read_only else _third_party_tools():
             if self._tools.setdefault(tool.operation.name, tool) is not tool:
                 _log.warning("Ignoring a package's tool %s: that name is taken", tool.operation.name)
 
     def listing(self) -> list[types.Tool]:
-        return [_listed(tool) for tool in self._tools.values()]
+        return [_listed(self._tools[name]) for name in self._listed_names()]
+
+    def _listed_names(self) -> list[str]:
+        return [name for name in self._tools if name not in self._unlisted]
+
+    def _tool_for_command(self, command: re.Match[str]) -> str:
+        name = _TOOLS_FOR_COMMANDS[command[1]]
+        return f"`{name}`" if name in self._listed_names() else command[0]
 
     def call(self, name: str, arguments: Mapping[str, object], agent: str) -> tuple[str, bool]:
         """The reply's text, and whether it is an error."""
@@ -106,7 +120,7 @@ class Tools:
         try:
             text, failed = self._run(workspace, name, dict(arguments)), False
         except BrainError as error:
-            text = _COMMAND.sub(lambda match: f"`{_TOOLS_FOR_COMMANDS[match[1]]}`", str(error))
+            text = _COMMAND.sub(self._tool_for_command, str(error))
         except Exception as error:
             _log.exception("The tool %s failed", name)
             text = f"Brain failed with {type(error).__name__}; its log has the details. Tell the user."
@@ -116,7 +130,7 @@ class Tools:
 
     def _run(self, workspace: Workspace, name: str, arguments: dict[str, object]) -> str:
         if name not in self._tools:
-            raise UsageError(f"There is no tool {name!r}. The tools are: {', '.join(self._tools)}.")
+            raise UsageError(f"There is no tool {name!r}. The tools are: {', '.join(self._listed_names())}.")
         tool = self._tools[name]
         if _is_lookup(tool.operation) and (all_projects := arguments.pop(_ALL_PROJECTS, None)):
             if all_projects is not True:

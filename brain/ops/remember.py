@@ -73,7 +73,7 @@ def remember(
         str | None,
         "The person, project or thing whose page it goes on; `owner` is the user. Default: a note.",
     ] = None,
-    facts: Annotated[Sequence[str], "What it states, for `query`: uses(atlas, postgres)."] = (),
+    facts: Annotated[Sequence[str], "What it states, in Datalog: uses(atlas, postgres)."] = (),
     when: Annotated[str | None, "A fact: the claim is current only while the rules derive it."] = None,
     since: Annotated[str | None, "When it became true: 2026, 2026-06 or 2026-06-01."] = None,
     until: Annotated[str | None, "When it ends, if that is known."] = None,

@@ -38,7 +38,7 @@ _WRITE_POLICY = WritePolicy("retract", lambda path: layout.holds_claims(path) or
     tool=ToolSpec(
         "Retract a claim",
         "Strike through a claim that is wrong or over, and all that was concluded from it.\n\n"
-        "Retract what the user said only if they tell you to. `what_if` shows beforehand what would fall. "
+        "Retract what the user said only if they tell you to. "
         "The words stay in the history: only the user can erase them.",
     ),
 )

@@ -61,8 +61,9 @@ class Host:
 
 
 @contextlib.contextmanager
-def connected(memory, read_only=False):
-    client = Client(build(open_workspace(memory), read_only=read_only), client_info=CLIENT)
+def connected(memory, read_only=False, all_tools=True):
+    server = build(open_workspace(memory), read_only=read_only, all_tools=all_tools)
+    client = Client(server, client_info=CLIENT)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
         yield Host(portal, client)
 
@@ -95,6 +96,21 @@ def test_hints_and_read_only(memory, host):
         assert set(reader.tools()) == READERS
         assert "There is no tool 'remember'" in reader.refused("remember", text="Tea")
         assert "`remember`" not in reader.client.instructions and "`context`" in reader.client.instructions
+
+
+def test_by_default_few_tools_are_listed_or_named_and_the_rest_can_be_called(memory, host):
+    with connected(memory, all_tools=False) as plain:
+        tools = plain.tools()
+        assert set(tools) == {"context", "search", "grep", "read", "remember", "retract"}
+        seen = [plain.client.instructions, *(tool.model_dump_json() for tool in tools.values())]
+        seen += [plain("context"), plain("context", question="Where do I work?"), plain("read", path="Nadia")]
+        seen += [plain.refused("dream_commit"), plain.refused("retract", target="likes(nadia, tea)")]
+        assert not set(re.findall(r"`(\w+)`", " ".join(seen))) & (host.tools().keys() - tools.keys())
+        assert "`brain dream skill`" in plain.client.instructions
+        assert plain("query", goal="works_at(owner, X)") == "X = acme"
+    with connected(memory, read_only=True, all_tools=False) as reader:
+        assert set(reader.tools()) == {"context", "search", "grep", "read"}
+        assert "There is no tool" in reader.refused("dream_begin")
 
 
 def test_finds_explains_and_retracts(memory, host):

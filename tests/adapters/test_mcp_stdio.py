@@ -53,7 +53,7 @@ def test_the_sdks_client_sees_another_processs_writes(memory):
 def test_listing_loads_nothing_slow_and_prints_only_the_protocol(memory, tmp_path):
     with (
         (tmp_path / "log").open("w") as log,
-        greeted(command(memory, "-X", "importtime"), stderr=log) as process,
+        greeted([*command(memory, "-X", "importtime"), "--all-tools"], stderr=log) as process,
     ):
         send(process, id=2, method="tools/list")
         assert "dream_begin" in {

@@ -360,7 +360,7 @@ CHANGES = {"promote", "retract", "alias", "rename", "merge", "page", "set_rules"
 
 
 def tool_calls(memory, values):
-    listed = server.Tools(open_workspace(memory), read_only=False).listing()
+    listed = server.Tools(open_workspace(memory), read_only=False, all_tools=True).listing()
     for name, schema in ((tool.name, tool.input_schema) for tool in listed if tool.name not in CHANGES):
         # Asking for a Dream is asking for all projects. `dream_by_hand` checks what one is shown.
         if not name.startswith("dream_") or name == "dream_read":

@@ -21,6 +21,10 @@ from brain.text.words import counted
 
 app = typer.Typer()
 
+AllTools = Annotated[
+    bool, typer.Option("--all-tools", help="Also list the MCP tools for logic, history and Dream.")
+]
+
 
 @app.command()
 def mcp(
@@ -29,6 +33,7 @@ def mcp(
         bool,
         typer.Option("--read-only/--writable", help="Leave out the tools that write. Default: --writable."),
     ] = False,
+    all_tools: AllTools = False,
     project: Project = None,
     all_projects: AllProjects = False,
 ) -> None:
@@ -44,7 +49,7 @@ def mcp(
             from brain.mcp import server, stdio
 
             view = agent_view(workspace, project, all_projects, is_agent=True)
-            mcp_server = server.build(view, read_only=read_only)
+            mcp_server = server.build(view, read_only=read_only, all_tools=all_tools)
         stdio.serve(mcp_server, host)
 
 
@@ -73,6 +78,7 @@ def serve(
             "--writable/--read-only", help="Include the MCP tools that write. Default: --read-only."
         ),
     ] = False,
+    all_tools: AllTools = False,
     token_file: TokenFile = None,
     engine: Engine = None,
     model: ModelName = None,
@@ -99,6 +105,7 @@ def serve(
                 read_token(file),
                 hosts=hosts,
                 writable=writable,
+                all_tools=all_tools,
                 engine=engine,
                 model=model,
             ) as application,
