@@ -16,6 +16,7 @@ from brain.errors import BrainError, UsageError
 from brain.formats import layout
 from brain.hosts import all_hosts, presets
 from brain.settings import Settings, settings_file
+from brain.store.paths import DREAM_LOG
 from brain.text.secrets import redact
 from dream.engine_names import COMMAND, check_engine
 from sandbox.clients import PROVIDERS
@@ -23,9 +24,8 @@ from sandbox.presets import find_preset
 
 KINDS = ("cron", "systemd", "launchd")
 
-_LOG = "dream.log"
 # The log's folder is a cache and may be gone. Without `-p`, mkdir cannot recreate an unmounted memory.
-_LOGGING_SCRIPT = f'[ -d "$0" ] || mkdir -m 700 "$0" || exit; exec >>"$0/{_LOG}" 2>&1; date; exec "$@"'
+_LOGGING_SCRIPT = f'[ -d "$0" ] || mkdir -m 700 "$0" || exit; exec >>"$0/{DREAM_LOG}" 2>&1; date; exec "$@"'
 _MAX_CRON_LINE = 990
 _TIMEOUT_SECONDS = 60
 
@@ -67,7 +67,7 @@ class Job:
 
 
 def log_path(memory: Path) -> Path:
-    return memory / layout.LOCAL / _LOG
+    return memory / layout.LOCAL / DREAM_LOG
 
 
 def job_for(memory: Path, at: str, engine: str | None) -> Job:
@@ -315,7 +315,7 @@ def environment_for(engine: str | None) -> dict[str, str]:
     for name, remedy in _required_variables(engine or settings.text("dream.engine"), settings):
         if os.environ.get(name) and environment.get(name, _WITHHELD) == _WITHHELD:
             raise UsageError(
-                f"${name} may hold a secret, so no entry can carry it. Without it, the nightly Dream would "
+                f"${name} may hold a secret, so it is not stored. Without it, an unattended Dream would "
                 f"not have the endpoint and login that it has by hand. {remedy}"
             )
     return environment

@@ -26,7 +26,7 @@ from dream.engine_names import COMMAND, OFFLINE
 from sandbox.clients import PROVIDERS
 from sandbox.providers import base_url, key_variable
 
-_FREE_FORM_TABLES = ("sources", "connectors")
+_FREE_FORM_TABLES = ("sources", "connectors", "background")
 
 
 def check_settings() -> Results:

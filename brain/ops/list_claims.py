@@ -39,7 +39,7 @@ def labelled_claim_lines(workspace: Workspace, groups: Mapping[str, Sequence[str
             for stored in filter(None, (claims.get(tree, claim_id) for claim_id in ids[:_IDS_SHOWN])):
                 yield f"{label}: {claim_line(claim_info(tree, stored))}"
             if len(ids) > _IDS_SHOWN:
-                yield f"{label}: {len(ids) - _IDS_SHOWN:,} more; `changes` lists them."
+                yield f"{label}: {len(ids) - _IDS_SHOWN:,} more; `brain changes` lists them."
 
 
 def claim_info(tree: Tree, stored: StoredClaim) -> ClaimInfo:

@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from brain.errors import FormatError
 from brain.formatting import conflict_line
 from brain.ops.definition import ToolSpec, operation
 from brain.ops.workspace import Workspace
-from brain.results import FailedDream, Status
+from brain.results import BackgroundDream, FailedDream, Status
 from brain.text.words import counted
 
 if TYPE_CHECKING:
@@ -47,6 +48,10 @@ def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
     if result.overdue:
         yield f"Dream is overdue: {counted(result.overdue, 'session')} arrived over two days ago."
         yield "  Run `brain dream`. `brain dream schedule --install` runs it every night."
+        if result.background_dream.state == "off":
+            yield "  `brain dream background --on` makes up a missed night when a conversation starts."
+    if result.background_dream.state != "off":
+        yield background_line(result.background_dream)
     yield from (f"set aside: {entry.session}: {entry.reason}" for entry in result.set_aside)
     if result.set_aside:
         yield "  `brain dream --retry` tries again."
@@ -97,7 +102,44 @@ def _status_of(tree: "Tree") -> Status:
         opened=sum(count.opened for count in pushes),
         failed_dream=failed,
         overdue=len(set(last_dream.overdue_sessions(tree, tree.git.root))),
+        background_dream=background_state(tree.git.root),
     )
+
+
+def background_state(root: Path) -> BackgroundDream:
+    from brain.settings import Settings
+    from brain.store import background_dream, last_dream
+
+    try:
+        agreement = background_dream.read_agreement(root, Settings.load())
+    except FormatError:
+        # The start hook reports this error, and starts nothing.
+        agreement = None
+    if not (agreement and agreement.is_current):
+        return BackgroundDream(state="paused" if agreement else "off")
+    unfinished = background_dream.read_attempts(root).total
+    if unfinished and last_dream.is_running(root):
+        return BackgroundDream(state="running", unfinished=unfinished)
+    next_start = _utc(max(background_dream.next_start(root), time.time()))
+    return BackgroundDream(state="on", next_start=next_start, unfinished=unfinished)
+
+
+def background_line(background: BackgroundDream) -> str:
+    from brain.formats.layout import LOCAL
+    from brain.store.paths import DREAM_LOG
+
+    line, log = f"Background Dream is {background.state}", f"{LOCAL}/{DREAM_LOG}"
+    if background.state == "on":
+        unfinished = f" {background.unfinished:,} started and did not finish; see {log}."
+        return f"{line}, next due {background.next_start}.{unfinished if background.unfinished else ''}"
+    if background.state == "running":
+        return f"{line}; see {log}."
+    reason = ", because the engine's settings changed" if background.state == "paused" else ""
+    return f"{line}{reason}. To agree to it, run `brain dream background --on` in your own terminal."
+
+
+def _utc(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def failed_dream(root: Path) -> FailedDream | None:
@@ -108,7 +150,7 @@ def failed_dream(root: Path) -> FailedDream | None:
     if last is None:
         return None
     return FailedDream(
-        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(last.time)),
+        time=_utc(last.time),
         engine=last.engine,
         reason=last.error or "",
         remedy="Run `brain dream` to go on from where it stopped. `brain doctor` checks your settings.",

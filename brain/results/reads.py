@@ -77,6 +77,16 @@ class FailedDream:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class BackgroundDream:
+    state: str
+    """`off`, `on`, `running`, or `paused` because the engine's settings changed after the user agreed."""
+    next_start: str | None = None
+    """From when a start hook begins a Dream, if sessions are waiting."""
+    unfinished: int = 0
+    """How many background Dreams were started since the last Dream that succeeded."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Conflict:
     kind: str
     """`value`: rival values of a `#single` relation. `alias`: a name that several pages have.
@@ -116,6 +126,7 @@ class Status:
     """How often the hooks on this machine added a claim to a prompt or tool call."""
     opened: int = 0
     """How often such a claim was then read, found by a search, or asked about with `why`."""
+    background_dream: BackgroundDream = BackgroundDream(state="off")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,6 +26,8 @@ class Request:
     """Logs or exports to import, instead of the hosts' usual folders."""
     connect: bool = True
     schedule: bool = True
+    by_agent: bool = False
+    """Whether setup runs in an agent's shell, which may have a terminal."""
 
 
 class Prompter:

@@ -10,7 +10,7 @@ from brain.connect.edits import apply, preview
 from brain.connect.plan import plan_connect
 from brain.connect.status import Connection, connections
 from brain.disk import absolute
-from brain.errors import NotFoundError
+from brain.errors import NotFoundError, UsageError
 from brain.formats import layout
 from brain.hosts import all_hosts, integrations, title_of
 from brain.operations import Operations
@@ -19,11 +19,12 @@ from brain.ops.workspace import Workspace
 from brain.progress import Progress, silent
 from brain.results import SetupResult
 from brain.settings import Settings, store_setting
-from brain.setup import engines
+from brain.setup import background, engines
 from brain.setup.engines import EngineChoice
 from brain.setup.first_dream import estimate_cost, first_dream, requested_engine
 from brain.setup.first_import import import_history
 from brain.setup.run import Prompter, Request, Run
+from brain.store.background_dream import read_agreement
 from dream import schedule
 from dream.engine_names import OFFLINE
 from dream.estimate import describe
@@ -48,6 +49,7 @@ def setup(request: Request, prompter: Prompter) -> SetupResult:
             _connect_hosts(run)
         if request.schedule and dreamt:
             run.attempt("Scheduling", partial(_schedule, run))
+            run.attempt("Background Dream", partial(_offer_background, run))
         elif request.schedule:
             run.note("Nothing was newly scheduled, since Dream failed.")
     return run.result
@@ -132,17 +134,45 @@ def _schedule(run: Run) -> None:
         )
 
 
+def _offer_background(run: Run) -> None:
+    """Only a person's own answer is agreement: neither `--yes` nor an agent's."""
+    settings = Settings.load()
+    agreement, choice = read_agreement(run.root, settings), engines.saved_engine(settings)
+    if not run.result.connected or (agreement and agreement.is_current):
+        return
+    later = "`brain dream background --on` makes up a missed night when a conversation starts."
+    if run.request.by_agent or not run.prompter.is_interactive or run.result.engine is None:
+        run.note(later)
+        return
+    try:
+        background.environment(settings)
+    except UsageError as error:
+        run.note(f"{error} Then {later}")
+        return
+    run.prompter.say("", "When a day passes without a Dream, your agent's start hook can begin one.")
+    if choice.engine != OFFLINE:
+        _say_what_is_sent(run, "A background Dream", choice, settings)
+    if run.prompter.confirm("Dream in the background when one is overdue?", default=choice.engine == OFFLINE):
+        background.turn_on(run.root)
+    else:
+        run.note(later)
+
+
 def _wants_nightly(run: Run, choice: EngineChoice, settings: Settings) -> bool:
     run.prompter.say("")
     if choice.engine == OFFLINE:
         return run.prompter.confirm(f"Dream offline every night at {_NIGHTLY_AT}?")
-    cap = settings.number("budget.run_tokens")
-    limit = f" A run stops at {cap:,} tokens." if cap else ""
-    run.prompter.say(
-        f"A nightly Dream sends new sessions to {engines.describe_destination(choice, settings)}.{limit}"
-    )
-    if (rest := estimate_cost(run, choice, settings, None, ())).sessions:
-        run.prompter.say(f"It also dreams what is still waiting. {describe(rest, settings)}")
+    _say_what_is_sent(run, "A nightly Dream", choice, settings)
     return run.prompter.confirm(
         f"Dream every night at {_NIGHTLY_AT}?", default=not run.prompter.is_interactive
     )
+
+
+def _say_what_is_sent(run: Run, subject: str, choice: EngineChoice, settings: Settings) -> None:
+    cap = settings.number("budget.run_tokens")
+    limit = f" A run stops at {cap:,} tokens." if cap else ""
+    run.prompter.say(
+        f"{subject} sends new sessions to {engines.describe_destination(choice, settings)}.{limit}"
+    )
+    if (rest := estimate_cost(run, choice, settings, None, ())).sessions:
+        run.prompter.say(f"It also dreams what is still waiting. {describe(rest, settings)}")

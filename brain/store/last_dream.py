@@ -43,6 +43,10 @@ class LastDream(NamedTuple):
     ended: bool
     error: str | None
 
+    @property
+    def succeeded(self) -> bool:
+        return self.ended and not self.error
+
 
 def record_start(root: Path, *, engine: str) -> None:
     """Call `record_end` when the Dream ends. Never raises."""
@@ -73,7 +77,7 @@ def record_end(root: Path, *, engine: str, error: str | None) -> None:
 
 def erase_error(root: Path) -> None:
     """Erase the error text, which may quote a forgotten session. Keep the failure and its time."""
-    last = _read(root)
+    last = read(root)
     if last is None:
         (root / layout.LOCAL / FILE).unlink(missing_ok=True)
     elif last.error:
@@ -82,18 +86,31 @@ def erase_error(root: Path) -> None:
 
 def last_failure(root: Path) -> LastDream | None:
     """The last Dream, if it failed or was killed."""
-    last = _read(root)
+    last = read(root)
     if last and not last.ended:
         # A lock timeout is an OSError, and means that the Dream is still running.
         with contextlib.suppress(OSError), _lock(root).acquire(timeout=0):
-            if (last := _read(root)) and not last.ended:
+            if (last := read(root)) and not last.ended:
                 last = last._replace(error=_KILLED)
     return last if last and last.error else None
 
 
+def is_running(root: Path) -> bool:
+    last = read(root)
+    return last is not None and not last.ended and last_failure(root) is None
+
+
+def has_waiting(catalog: RowSource, root: Path) -> bool:
+    """Whether any stored or queued session waits for a Dream, other than those that were set aside."""
+    set_aside = _set_aside(root)
+    return any(capture.transcript.stem not in set_aside for capture in capture_queue.list_due(root)) or any(
+        session not in set_aside for session, _ in catalog.rows(f"{_WAITING} LIMIT ?", len(set_aside) + 1)
+    )
+
+
 def overdue_sessions(catalog: RowSource, root: Path) -> Iterator[str]:
     """Ids of stored or queued sessions that arrived after the last Dream and over two days ago."""
-    last = _read(root)
+    last = read(root)
     after, before = last.time if last else 0, time.time() - _OVERDUE_SECONDS
     if after >= before:
         return
@@ -136,7 +153,7 @@ def _write(root: Path, last: LastDream) -> None:
     write_atomically(local_folder(root) / FILE, json.dumps(last._asdict()).encode(), sync=False)
 
 
-def _read(root: Path) -> LastDream | None:
+def read(root: Path) -> LastDream | None:
     try:
         fields = json.loads((root / layout.LOCAL / FILE).read_bytes())
         error = None if fields["error"] is None else str(fields["error"])

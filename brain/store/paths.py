@@ -14,6 +14,7 @@ CATALOG = "catalog-22.db"
 """Increase the number whenever a table or its contents change, to force a rebuild."""
 
 SET_ASIDE = "set-aside.json"
+DREAM_LOG = "dream.log"
 
 JOURNAL = "brain-journal"
 PENDING_FILE = "brain-forgetting"

@@ -294,6 +294,4 @@ def _read(workspace: Workspace, path: str, start: int, offset: int) -> str:
         if re.fullmatch(r"[0-9a-z]{10}", path):
             with contextlib.suppress(NotFoundError):
                 return reader.follow(path)
-    raise NotFoundError(
-        f"There is no file, folder, page, session or claim {path!r}. Try `search` or `index`."
-    )
+    raise NotFoundError(f"There is no file, folder, page, session or claim {path!r}. Try `search`.")

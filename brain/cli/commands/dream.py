@@ -1,4 +1,4 @@
-"""The `dream` command, which runs an engine over the waiting sessions, and `dream schedule`."""
+"""The `dream` command, which runs an engine over the waiting sessions, and its unattended runs."""
 
 import contextlib
 import sys
@@ -314,6 +314,38 @@ def _remove_schedule(memory: Path | None, kind: str | None, as_json: bool) -> No
     removed = [name for name in ([kind] if kind else scheduling.KINDS) if scheduling.remove(memory, name)]
     lines = [f"Removed the job from {name}." for name in removed] or [f"{memory} has no scheduled job."]
     show({"installed": False, "removed": removed}, as_json, lines)
+
+
+@app.command()
+def background(
+    ctx: typer.Context,
+    on: Annotated[
+        bool | None, typer.Option("--on/--off", help="Agree, for this memory and engine, or stop agreeing.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or choose whether a conversation's start begins an overdue Dream in the background.
+
+    Example: brain dream background
+    Example: brain dream background --on
+    """
+    from brain.ops import access, status
+    from brain.store.background_dream import remove_agreement
+
+    with open_workspace(ctx) as workspace:
+        if on:
+            from brain.setup import engines
+            from brain.setup.background import turn_on
+
+            access.require_owner(workspace.audience, "dream background --on")
+            turn_on(workspace.root)
+            settings = Settings.load()
+            if (choice := engines.saved_engine(settings)).engine != OFFLINE:
+                warn(f"It sends waiting sessions to {engines.describe_destination(choice, settings)}.")
+        elif on is not None:
+            remove_agreement(workspace.root)
+        state = status.background_state(workspace.root)
+    show(state, as_json, [status.background_line(state)])
 
 
 # Added last, so that the help lists `schedule` first.

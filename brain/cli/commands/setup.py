@@ -13,7 +13,7 @@ import typer
 
 from brain.cli.options import Projects
 from brain.cli.output import AsJson, has_terminal, progress_bar, say, show, warn
-from brain.cli.workspace import find_memory, shell_access
+from brain.cli.workspace import find_memory, is_agents_shell, shell_access
 from brain.errors import UsageError
 from brain.hosts import presets
 from brain.ops import access
@@ -92,6 +92,7 @@ def setup(
         paths=paths or (),
         connect=not no_connect,
         schedule=not no_schedule,
+        by_agent=is_agents_shell(),
     )
     access.require_owner_if_private(*shell_access(request.path), "setup")
     # Interactive output goes to stderr with the questions, so it is visible when stdout is redirected.
