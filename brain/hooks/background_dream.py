@@ -49,7 +49,8 @@ def _spawn(root: Path, environment: Mapping[str, str]) -> None:
         print(time.ctime(), "(in the background)", file=log, flush=True)
         subprocess.Popen(
             (sys.executable, "-P", "-m", "brain", "--memory", str(root), "dream"),
-            cwd=root,
+            # Not the memory: a relative command in the settings must not run a file of its tree.
+            cwd=environment.get("HOME") or root.anchor,
             env={**environment, "BRAIN_CONFIG": str(settings_file().absolute())},
             stdin=subprocess.DEVNULL,
             stdout=log,

@@ -97,7 +97,7 @@ def record_attempt(root: Path) -> None:
 
 
 def next_start(root: Path) -> float:
-    """A day after a Dream that succeeded. After a failure an hour, doubled by each further one up to a day."""
+    """A day after a success. An hour after a failure, doubled by each further one up to a day."""
     last, attempts = last_dream.read(root), read_attempts(root)
     if last and last.succeeded and not attempts.total:
         since, wait = last.time, _DAY

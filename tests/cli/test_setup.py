@@ -207,6 +207,20 @@ def test_a_model_that_is_declined_is_not_contacted_saved_or_scheduled(
     assert not {"model", "command", "dream"} & Settings.load().table.keys()
 
 
+def test_only_a_person_agrees_to_background_dreams(guided, cli, root, logs, monkeypatch):
+    def state():
+        return Memory.open(root).status().background_dream.state
+
+    assert cli("setup", "--yes", "--engine", "offline").status == 0
+    with monkeypatch.context() as agents_shell:
+        agents_shell.setenv("CODEX_THREAD_ID", "1")
+        assert guided({}, "--engine", "offline").status == 0
+    assert state() == "off"
+    assert guided({"in the background": "y"}, "--engine", "offline").status == 0
+    assert state() == "on"
+    assert guided({}, "--engine", "offline").status == 0
+
+
 def test_a_saved_model_is_asked_for_again_before_it_runs(guided, home, logs, server):
     store_setting("dream.engine", "anthropic")
     assert guided(NEW | {"Send it": "n"}, "--no-connect").status == 0
@@ -222,7 +236,8 @@ def test_a_failed_dream_says_how_to_continue_and_the_next_run_offers_other_engin
     assert (len(stored_sessions(root)), connections()[0].state) == (3, "connected")
     assert not (home / "crontab").exists()
     sent = len(server.requests)
-    assert guided({"Which one": "3", "offline every night": ""}).status == 0
+    assert guided({"Which one": "3", "offline every night": "", "in the background": "n"}).status == 0
+    assert Memory.open(root).status().background_dream.state == "off"
     assert (len(server.requests), engine(), Memory.open(root).status().waiting) == (sent, "offline", 0)
 
 
