@@ -65,6 +65,8 @@ MORE_ARGUMENTS = {
     "eval replay": ["--trial"],
     "forget": ["--project nowhere", "--text layout --dry-run"],
     "hook": ["status"],
+    "dream background": ["--on"],
+    "eval repeats": ["--workspace repeats"],
     "import": ["--discover"],
     "rules add": ["rules.dl --name axolotl", "constraint.dl"],
     "rules remove": ["axolotl", "rules"],

@@ -1,4 +1,4 @@
-"""`brain eval coding` and `replay`, which read the user's own memory without changing it."""
+"""`brain eval coding`, `replay` and `repeats`, which read the user's own memory without changing it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +8,7 @@ import typer
 from brain.cli.commands.evaluation.options import Seed
 from brain.cli.output import AsJson, progress_bar, show
 from brain.cli.workspace import open_workspace, require_memory, require_whole
+from brain.disk import absolute
 from brain.errors import UsageError
 
 app = typer.Typer(add_completion=False)
@@ -120,3 +121,54 @@ def replay(
         show(result, as_json, replaying.lines(result))
     if not result.ok:
         raise typer.Exit(1)
+
+
+@app.command()
+def repeats(
+    ctx: typer.Context,
+    workspace: Annotated[
+        Path,
+        typer.Option(file_okay=False, metavar="DIR", help="A folder for the copies, tasks and verdicts."),
+    ],
+    logs: Annotated[
+        list[Path] | None,
+        typer.Argument(exists=True, metavar="[LOGS]...", help="Default: your memory's conversations."),
+    ] = None,
+    engine: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="offline, anthropic, openai, command, or agent for an outside one."
+        ),
+    ] = "offline",
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that dreams.")] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="anthropic, openai or command. Default: write tasks for a judge."),
+    ] = None,
+    judge_model: Annotated[str | None, typer.Option(metavar="NAME", help="The model that judges.")] = None,
+    days: Annotated[int, typer.Option(min=1, metavar="N", help="The days between two Dreams.")] = 7,
+    as_json: AsJson = False,
+) -> None:
+    """Replay a history, and count the repeated instructions that the agent had already been shown.
+
+    It stops when it needs an outside agent or judge. Run it again to go on.
+
+    Example: brain eval repeats --workspace repeats
+    Example: brain eval repeats logs --workspace repeats --engine anthropic --judge anthropic
+    """
+    from evals.repeats import runner
+
+    if judge_model and not judge:
+        raise UsageError("--judge-model goes with --judge.")
+    require_whole(ctx)
+    root, folder = None if logs else require_memory(ctx.find_root().obj), absolute(workspace)
+    paths = [absolute(path) for path in logs or ()]
+    for source in [root] if root else paths:
+        if folder.is_relative_to(source):
+            raise UsageError(f"{workspace} is inside {source}. Give --workspace a folder outside it.")
+    plan = runner.Plan(
+        memory=str(root) if root else None, logs=list(map(str, paths)), engine=engine, model=model, days=days
+    )
+    with progress_bar() as progress:
+        report = runner.run(folder, plan, judge, judge_model, progress)
+    show(report, as_json, runner.lines(report))
