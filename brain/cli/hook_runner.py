@@ -95,6 +95,7 @@ class _Hook:
             hook_input = self._read_input()
         if self._event == START:
             self._session_start(root, hook_input)
+            self._start_dream(root)
         else:
             parent = os.getppid()
             self._run_until(lambda: catch_up(root, hook_input), lambda: os.getppid() != parent, lambda: None)
@@ -131,7 +132,7 @@ class _Hook:
         def on_timeout() -> None:
             self._record_error(_TOO_SLOW)
             self._reply(mark(f"Long-term memory is in {root}. Run `brain context` for its index."))
-            sys.stdout.flush()
+            self._start_dream(root)
 
         self._run_until(compose, lambda: time.monotonic() > self._started + self._timeout, on_timeout)
         if texts:
@@ -140,6 +141,14 @@ class _Hook:
                 ledger.reset()
             ledger.record_start(claim_ids(texts[0]))
             self._reply(texts[0])
+
+    def _start_dream(self, root: Path) -> None:
+        """Call last: the host has its reply first, whatever happens here."""
+        from brain.hooks.background_dream import start_if_overdue
+
+        if sys.stdout:
+            sys.stdout.flush()
+        start_if_overdue(root)
 
     def _push(self, root: Path, hook_input: HookInput) -> None:
         """Print the claims for a prompt or a tool call. If they take too long, print nothing."""

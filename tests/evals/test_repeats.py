@@ -87,7 +87,7 @@ def test_an_outside_agent_and_judge_take_turns_with_it(history, cli, tmp_path):
         assert cli("--memory", folder / "memory", "dream", *arguments).status == 0
 
     stage("begin")
-    stage("summarise", "first", "--title", "The linter")
+    stage("summarise", json.dumps({"session": "first", "title": "The linter"}))
     stage("commit")
     item = next(folder.glob("judge/find/items/*")).stem
     wrong = {"id": item, "repeats": [{"turn": 99, "earlier": 0, "instruction": "Lint."}]}
