@@ -87,7 +87,8 @@ def test_an_outside_agent_and_judge_take_turns_with_it(history, cli, tmp_path):
         assert cli("--memory", folder / "memory", "dream", *arguments).status == 0
 
     stage("begin")
-    stage("summarise", json.dumps({"session": "first", "title": "The linter"}))
+    (tmp_path / "summary.json").write_text(json.dumps({"session": "first", "title": "The linter"}))
+    stage("summarise", "summary.json")
     stage("commit")
     item = next(folder.glob("judge/find/items/*")).stem
     wrong = {"id": item, "repeats": [{"turn": 99, "earlier": 0, "instruction": "Lint."}]}
