@@ -6,8 +6,10 @@ weighs more the fewer claims have it and the less often the user says it, and a 
 
 import json
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from brain.store import cues
 from brain.store.catalog_reader import CatalogReader
@@ -19,10 +21,31 @@ _RECENT_SESSIONS = 100
 _PRIOR_SIZE = 100
 """Added to the number of claims and of prompts, so that in a small memory no word looks common."""
 _MAX_CLAIMS_PER_TERM, _MAX_ROWS = 1000, 4000
-_PAIR_WEIGHT = 0.5
-_MIN_SCORE, _MIN_FIT, _NEAR_BEST = 1.0, 0.9, 0.7
+_PAIR_WEIGHT, _NAME_WEIGHT = 0.7, 1.5
+_UNKNOWN_WEIGHT = 0.5
+"""A term that no claim has is often only a typing error, or a way of putting things."""
 _SITUATION_SLACK = 3
 """How many other terms may stand among those of a situation."""
+
+_QUESTION_CHARACTERS = 400
+_QUESTION = re.compile(
+    r"(?:^|[.!?:,] )(?:wh(?:at|y|en|ere|ich|o)|how|is|are|was|were|do|does|did|has|have)\b[^?]*\?",
+    re.IGNORECASE,
+)
+_POINTER = re.compile(r"\b(?:this|these|those|here|you|your)\b", re.IGNORECASE)
+
+
+class _Threshold(NamedTuple):
+    fit: float
+    """The least score of the best claim, for each square root of the prompt's weight."""
+    near: float
+    """The least score of another claim, as a share of the best."""
+    lines: int
+
+
+# Most prompts go on from the conversation, so their words are only part of their subject, and a match must be
+# close. A question that stands alone has its whole subject in its words, and any near claim may answer it.
+_FOR_REQUESTS, _FOR_QUESTIONS = _Threshold(0.95, 0.87, 8), _Threshold(0.55, 0.65, 6)
 
 _COUNT = "SELECT count(*) FROM (SELECT 1 FROM cues WHERE term = ? LIMIT ?)"
 _PROMPTS = (
@@ -38,17 +61,27 @@ _SITUATIONS = (
 def matching_claims(catalog: CatalogReader, prompt: str, counts: Mapping[str, Counts]) -> list[str]:
     """Claim ids, best first."""
     prompt = without_own_output(prompt)[:_PROMPT_CHARACTERS]
+    prompt = cues.without_folders(prompt)
     terms = cues.terms(prompt)
-    scores, size = _scores(catalog, terms) if len(set(terms)) > 1 else ({}, 0.0)
+    names = set(terms).difference(cues.name_parts(prompt))
+    scores, size = _scores(catalog, terms, names) if names or len(set(terms)) > 1 else ({}, 0.0)
+    threshold = _FOR_QUESTIONS if _is_standalone_question(prompt) else _FOR_REQUESTS
     best = max(scores.values(), default=0.0)
-    is_clear = best >= max(_MIN_SCORE, _MIN_FIT * math.sqrt(size))
-    close = {claim_id for claim_id, score in scores.items() if is_clear and score >= _NEAR_BEST * best}
+    is_clear = best >= threshold.fit * math.sqrt(max(size, 1))
+    close = {claim_id for claim_id, score in scores.items() if is_clear and score >= threshold.near * best}
     noted = set(_by_situation(catalog, prompt, terms))
 
     def rank(claim_id: str) -> tuple[bool, float]:
         return claim_id in noted, (1 + scores.get(claim_id, 0)) * counts.get(claim_id, Counts()).boost
 
-    return sorted(sorted(close | noted), key=rank, reverse=True)
+    return sorted(sorted(close | noted), key=rank, reverse=True)[: threshold.lines]
+
+
+def _is_standalone_question(prompt: str) -> bool:
+    """Whether the prompt is a short question that points neither at the conversation nor at the agent."""
+    return (
+        len(prompt) < _QUESTION_CHARACTERS and bool(_QUESTION.search(prompt)) and not _POINTER.search(prompt)
+    )
 
 
 def _by_situation(catalog: CatalogReader, prompt: str, terms: Sequence[str]) -> Iterator[str]:
@@ -64,7 +97,7 @@ def _by_situation(catalog: CatalogReader, prompt: str, terms: Sequence[str]) -> 
             yield claim_id
 
 
-def _scores(catalog: CatalogReader, terms: Sequence[str]) -> tuple[dict[str, float], float]:
+def _scores(catalog: CatalogReader, terms: Sequence[str], names: set[str]) -> tuple[dict[str, float], float]:
     """The weight of the terms that each claim shares with the prompt, and the weight of all its terms."""
     claims = catalog.whole.rows("SELECT count(*) FROM pushable")[0][0]
     prompts = [line for (lines,) in catalog.rows(_PROMPTS, _RECENT_SESSIONS) for line in lines.split("\n")]
@@ -73,10 +106,14 @@ def _scores(catalog: CatalogReader, terms: Sequence[str]) -> tuple[dict[str, flo
         term: catalog.whole.rows(_COUNT, term, _MAX_CLAIMS_PER_TERM)[0][0] for term in sorted({*terms})
     }
     weights = {
-        term: math.sqrt(_rarity(count, claims) * _rarity(said[term], len(prompts)))
+        term: _rarity(count, claims) ** 0.7 * _rarity(said[term], len(prompts)) ** 0.5
         for term, count in holders.items()
     }
-    size = sum(weights.values())
+    weights |= {term: weights[term] * _NAME_WEIGHT for term in names}
+    size = sum(
+        weight if holders[term] or term in names else weight * _UNKNOWN_WEIGHT
+        for term, weight in weights.items()
+    )
     lookups = {term: weights[term] for term in sorted(holders, key=holders.__getitem__) if holders[term]}
     for pair in cues.pairs(terms):
         if all(map(holders.get, pair.split(" "))):

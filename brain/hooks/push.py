@@ -21,7 +21,7 @@ from brain.text.words import clip
 
 PROMPT_TOKENS = 450
 
-_PROMPT_LINES, _TOOL_LINES = 10, 2
+_TOOL_LINES = 2
 _TITLE_CHARACTERS = 40
 _CLAIMS_OF = "SELECT id FROM claims WHERE path = ?"
 _PROMPT_HEAD = "From memory, in case it bears on this (`brain why ID` gives the evidence):"
@@ -38,7 +38,7 @@ def for_prompt(
         with open_catalog(root) as whole:
             catalog = _scoped(root, whole, folder)
             claim_ids = matching_claims(catalog, prompt, ledger.counts(root))
-            return _text(root, catalog, _PROMPT_HEAD, claim_ids, _PROMPT_LINES, conversation)
+            return _text(root, catalog, _PROMPT_HEAD, claim_ids, len(claim_ids), conversation)
 
     try:
         return compose()

@@ -13,7 +13,9 @@ from brain.store import cues, previews
 
 _CODE_SPAN = re.compile(r"(?<![`\\])`([^`]+)`(?!`)")
 # How much a word counts, by where it stands.
-_OWN, _QUOTED, _AROUND = 1.0, 0.6, 0.6
+_OWN, _QUOTED, _AROUND = 1.0, 0.6, 0.4
+# A long claim shares words with more prompts, so each counts for less, as in BM25.
+_USUAL_TERMS, _LENGTH_EFFECT = 13, 0.25
 _MAX_QUOTES, _MAX_CHARACTERS = 8, 600
 _MAX_PROMPTS, _PROMPT_CHARACTERS = 30, 300
 
@@ -35,13 +37,14 @@ class Pushable(NamedTuple):
 
     def cues(self) -> dict[str, float]:
         """The weight of each term, and of each pair of terms in the claim's own words."""
+        text = markup.plain(self.claim.text)[:_MAX_CHARACTERS]
         quotes = (citation.quote[:_MAX_CHARACTERS] for citation in self.claim.citations[:_MAX_QUOTES])
         weights = dict.fromkeys(cues.terms(self.surroundings), _AROUND)
-        weights |= dict.fromkeys(cues.terms(" ".join(quotes)), _QUOTED)
-        for text in (markup.plain(self.claim.text)[:_MAX_CHARACTERS], *self._applies()):
-            own = cues.terms(text)
+        weights |= dict.fromkeys((*cues.terms(" ".join(quotes)), *cues.name_parts(text)), _QUOTED)
+        for own in map(cues.terms, (text, *self._applies())):
             weights |= dict.fromkeys((*own, *cues.pairs(own)), _OWN)
-        return weights
+        length = 1 + _LENGTH_EFFECT * (len(set(cues.terms(text))) / _USUAL_TERMS - 1)
+        return {term: round(weight / length, 3) for term, weight in weights.items()}
 
     def triggers(self) -> Iterator[tuple[str, str, str, bool, str | None]]:
         spans = _CODE_SPAN.findall(self.claim.text)

@@ -26,13 +26,24 @@ _MIN_NAME_CHARACTERS = 6
 
 
 def terms(text: str) -> list[str]:
-    """The roots of a text's content words, in order. A name in camel case counts as its parts."""
-    text = _CAMEL_JOINT.sub(" ", _CONTRACTION.sub(" ", text))
+    """The roots of a text's content words, in order."""
     return [
         root(word)
-        for word in _words(text)
+        for word in _words(_CONTRACTION.sub(" ", text))
         if word not in FUNCTION_WORDS and not (word.isascii() and (len(word) < 2 or word.isdecimal()))
     ]
+
+
+def name_parts(text: str) -> list[str]:
+    """The terms of a text in which each name in camel case is split into its words."""
+    return terms(_CAMEL_JOINT.sub(" ", text))
+
+
+def without_folders(text: str) -> str:
+    """Cut long paths and addresses to their last part: their folders would count as many shared words."""
+    return " ".join(
+        word.rstrip("/").rpartition("/")[2] if word.count("/") > 2 else word for word in text.split()
+    )
 
 
 def phrase(text: str) -> str:
