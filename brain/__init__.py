@@ -41,6 +41,7 @@ __all__ = [  # noqa: F405
     "PageChanged",
     "Passage",
     "Period",
+    "Pinned",
     "Privacy",
     "ProjectHistory",
     "ProjectInfo",

@@ -29,7 +29,8 @@ def json_value(value: object) -> object:
 def claim_line(claim: ClaimInfo) -> str:
     closed = "" if claim.status == "current" else f"[{claim.status}] "
     edited = "[owner's edit] " if claim.by_hand else ""
-    return f"{claim.id}  {closed}{edited}{claim.text}  ({claim.files[0]})"
+    pinned = "[pinned] " if claim.pinned and not closed else ""
+    return f"{claim.id}  {closed}{pinned}{edited}{claim.text}  ({claim.files[0]})"
 
 
 def conflict_line(conflict: Conflict) -> str:

@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     import brain.ops.list_sessions
     import brain.ops.log_and_diff
     import brain.ops.manage_projects
+    import brain.ops.pin
     import brain.ops.policy
     import brain.ops.promote
     import brain.ops.query
@@ -192,6 +193,7 @@ class Operations:
     # Writing
     remember = register(lambda: brain.ops.remember.remember, "mcp")
     retract = register(lambda: brain.ops.retract.retract, "mcp")
+    pin = register(lambda: brain.ops.pin.pin)
     promote = register(lambda: brain.ops.promote.promote)
     set_private = register(lambda: brain.ops.policy.set_private)
     set_policy = register(lambda: brain.ops.policy.set_policy)

@@ -40,9 +40,9 @@ def test_a_conversation_is_captured_dreamt_shown_and_retracted(tmp_path, home):
     memory.dream()
 
     shown = fire("SessionStart", session_id="tuesday")
-    assert "`uv run pytest -q`" in shown.partition("commands:")[2]
+    assert "`uv run pytest -q`" in shown.partition("How to check work here:")[2]
     assert "Caching the totals" in shown.partition("Last conversations")[2]
-    (claim,) = re.findall(r"whole cents.* c:(\w{10})", shown)
+    (claim,) = re.findall(r"(?m)^- .*whole cents.* c:(\w{10})", shown)
 
     async def use():
         launch = StdioServerParameters(

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from brain.cli.output import say, warn
 from brain.cli.workspace import resolve_memory
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
-from brain.hooks import COMPACT, END, EVENTS, PROMPT, START, TOOL
+from brain.hooks import COMPACT, END, EVENTS, PROMPT, START, SUBAGENT, TOOL
 from brain.hooks.capture import HookInput, capture, catch_up
 from brain.store import failures, hook_runs
 from brain.store.ledger import Ledger
@@ -93,7 +93,7 @@ class _Hook:
         hook_input = HookInput()
         with self.recording_errors():
             hook_input = self._read_input()
-        if self._event == START:
+        if self._event in (START, SUBAGENT):
             self._session_start(root, hook_input)
             self._start_dream(root)
         else:
@@ -107,17 +107,26 @@ class _Hook:
         say(self._format.format_reply(self._event, text) if self._format else text)
 
     def _session_start(self, root: Path, hook_input: HookInput) -> None:
+        session, source, brief = hook_input.session, hook_input.source, self._event == SUBAGENT
+        # A subagent that has no id of its own must not use up its parent's lines.
+        ledger = Ledger(root, "" if brief and not hook_input.agent else session, hook_input.agent)
+        if source == "fork":
+            # A fork has a new id, and a copy of the context.
+            ledger.record_start(())
+            return
+        if (source == "resume" or brief) and ledger.has_started():
+            return
+
         from brain.hooks.session_start import start_context
         from brain.hooks.trial import NOTICE, enrol
 
-        session = hook_input.session
         texts: list[str] = []
 
         def is_withheld() -> bool:
             """If the trial's bookkeeping fails, nothing is withheld."""
             enrolment = None
             with self.recording_errors():
-                enrolment = enrol(root, session, continues=hook_input.source in ("resume", "compact"))
+                enrolment = enrol(root, session, continues=brief or source in ("resume", "compact"))
                 if enrolment and enrolment.withheld:
                     warn(f"brain hook: {NOTICE}")
             return bool(enrolment and enrolment.withheld)
@@ -127,7 +136,7 @@ class _Hook:
 
         def compose() -> None:
             index, folder = not is_withheld(), hook_input.folder or str(Path.cwd())
-            texts.append(start_context(root, folder, session, on_rebuild, index=index))
+            texts.append(start_context(root, folder, session, on_rebuild, index=index, brief=brief))
 
         def on_timeout() -> None:
             self._record_error(_TOO_SLOW)
@@ -135,10 +144,9 @@ class _Hook:
             self._start_dream(root)
 
         self._run_until(compose, lambda: time.monotonic() > self._started + self._timeout, on_timeout)
-        if texts:
-            ledger = Ledger(root, session, hook_input.agent)
-            if hook_input.source in ("compact", "clear"):
-                ledger.reset()
+        if source in ("compact", "clear"):
+            ledger.reset()
+        if any(texts):
             ledger.record_start(claim_ids(texts[0]))
             self._reply(texts[0])
 

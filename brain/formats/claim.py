@@ -82,6 +82,8 @@ class Claim:
     by_hand: bool = False
     """True if a person wrote the text. Dream may close such a claim but not reword it."""
     reviewed: bool = False
+    pinned: bool = False
+    """True if the owner pinned it to the start text."""
     extra: tuple[tuple[str, str], ...] = ()
     """Attributes that this version of Brain does not know. They are preserved on rewrite."""
 

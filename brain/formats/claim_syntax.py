@@ -109,6 +109,7 @@ def _with_comment(claim: Claim, comment: str) -> Claim:
         by=_id("by", by) if by else None,
         by_hand=values.pop("worded", None) == "person",
         reviewed=values.pop("reviewed", None) == "yes",
+        pinned=values.pop("pinned", None) == "yes",
         extra=tuple(values.items()),
     )
 
@@ -158,6 +159,7 @@ def format_claim(claim: Claim, labels: Sequence[int]) -> str:
         "ended": claim.ended,
         "worded": "person" if claim.by_hand else None,
         "reviewed": "yes" if claim.reviewed else None,
+        "pinned": "yes" if claim.pinned else None,
     }
     comment = [
         f"c:{claim.id or 'new'}",

@@ -151,6 +151,7 @@ def merge_claim(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
         project=(theirs if ours.project == base.project else ours).project,
         confidence=(theirs if ours.confidence == base.confidence else ours).confidence,
         extra=(theirs if ours.extra == base.extra else ours).extra,
+        pinned=(theirs if ours.pinned == base.pinned else ours).pinned,
         by_hand=ours.by_hand or theirs.by_hand,
     )
 

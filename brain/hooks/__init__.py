@@ -1,5 +1,5 @@
 """What Brain does when a host calls a hook: add to a conversation's context, and capture its log."""
 
 START, END, COMPACT, CATCH_UP = "session-start", "session-end", "pre-compact", "catch-up"
-PROMPT, TOOL = "user-prompt", "pre-tool"
-EVENTS = (START, PROMPT, TOOL, END, COMPACT, CATCH_UP)
+SUBAGENT, PROMPT, TOOL = "subagent-start", "user-prompt", "pre-tool"
+EVENTS = (START, SUBAGENT, PROMPT, TOOL, END, COMPACT, CATCH_UP)

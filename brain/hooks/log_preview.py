@@ -14,7 +14,7 @@ from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.hosts import all_hosts
 from brain.importers.streams.records import Record
-from brain.ops.sanitize import safe_session, with_private_spans_continued
+from brain.ops.sanitize import safe_branch, safe_session, with_private_spans_continued
 from brain.text.own_output import DREAM_MARK
 
 _END_BYTES = 96 * 1024
@@ -30,6 +30,7 @@ class LogPreview(NamedTuple):
     date: str | None
     prompt: str | None
     reply: str | None
+    branch: str | None
 
 
 def preview_log(
@@ -78,8 +79,10 @@ def preview_log(
     )
     time = next((message.time for message in reversed(messages) if message.time), None)
     date = time.date().isoformat() if time else None
+    branch = next((message.branch for message in reversed(messages) if message.branch), None)
+    branch = branch and tombstones.phrases.scrub(safe_branch(branch))
     return (
-        LogPreview(session_id, labels.project, labels.folder, date, prompt, reply)
+        LogPreview(session_id, labels.project, labels.folder, date, prompt, reply, branch)
         if prompt or reply
         else None
     )

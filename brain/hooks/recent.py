@@ -1,15 +1,16 @@
-"""List a project's last conversations for the start of a session, whether dreamt, imported or only queued."""
+"""Say where work was left: a project's last conversations, whether dreamt, imported or only queued."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.scope import project_or_none
+from brain.formats.session import NO_BRANCH
 from brain.hooks.capture import is_excluded
-from brain.importers.checkouts import place_of
+from brain.importers.checkouts import branch_at, place_of
 from brain.ops.audience import project_at
 from brain.ops.projects.identity import Projects
 from brain.store import capture_queue
@@ -23,58 +24,68 @@ _SUMMARY_LINES = 4
 _MAX_CHARACTERS = 240
 _MIN_REPLY_WORDS = 6
 _LABEL = re.compile(r"([A-Z][a-z]+), \d{4}-\d\d-\d\d: ")
-_SESSIONS = (
-    "SELECT moment, path, id, started, turns, title, project FROM {db}.sessions WHERE {seen} AND project IS ?"
+_SENTENCES = re.compile(r".{20,}(?:(?<!\d)[.?!](?= [^a-z])|[。\uff1f\uff01])")
+_SELECT = "SELECT moment, path, id, started, turns, title, project FROM {db}.sessions WHERE {seen} AND"
+_SESSIONS = _SELECT + " project IS ? AND +kind = 'conversation'"
+_ON_BRANCH = (
+    _SELECT + " path IN (SELECT path FROM {db}.work WHERE kind = 'branch' AND key = ?)"
+    " AND +project IS ? AND +kind = 'conversation' ORDER BY moment DESC LIMIT 5"
 )
 
 
 class RecentConversations(NamedTuple):
-    lines: list[str]
+    entries: list[list[str]]
+    """For each conversation, a line that names it and then lines on what happened, the most useful first."""
     sources: list[str]
 
 
 def last_conversations(
-    catalog: RowSource,
-    projects: Projects,
-    root: Path,
-    project: str | None,
-    current_session: str,
-    shown: Collection[str],
+    catalog: RowSource, projects: Projects, root: Path, project: str | None, current_session: str, folder: str
 ) -> RecentConversations:
-    """Newest first, leaving out the current session and the claims that are already `shown`."""
+    """The newest conversations except the current one. Those on the branch at `folder` come first."""
+    here = branch_at(folder) if project else None
+
+    def label(branch: str | None) -> str:
+        if not branch or branch == NO_BRANCH:
+            return ""
+        return f"{'this ' if branch == here else ''}branch {clip(branch, 80)}, "
+
     queued = dict(_describe_queued(catalog, projects, root, project, current_session))
-    recent = RecentConversations(list(queued.values())[:_MAX_SHOWN], [])
-    query = f"{_SESSIONS} AND +kind = 'conversation' ORDER BY moment DESC LIMIT {_MAX_STORED_READ}"
+    found: list[tuple[str | None, list[str], list[str]]] = [
+        (branch, [f"- {date or 'Undated'}, {label(branch)}not yet imported", *details], [])
+        for date, branch, details in queued.values()
+    ]
+    query = f"{_SESSIONS} ORDER BY moment DESC LIMIT {_MAX_STORED_READ}"
     origins = [project] if project else [None, Path.home().as_posix()]
-    rows = [row for origin in origins for row in catalog.rows(query, origin)]
-    for _, path, session, started, turns, title, session_project in sorted(
-        rows, key=lambda row: (row[0] or 0, row[1]), reverse=True
-    ):
-        if len(recent.lines) == _MAX_SHOWN:
+    rows = {row for origin in origins for row in catalog.rows(query, origin)}
+    on_branch = catalog.rows(_ON_BRANCH, here.casefold(), project) if here else []
+    newest = sorted(
+        {*rows, *on_branch}, key=lambda row: (row in on_branch, row[0] or 0, row[1]), reverse=True
+    )
+    for _, path, session, started, turns, title, session_project in newest:
+        if len(found) == len(queued) + _MAX_SHOWN:
             break
         if session == current_session or session in queued:
             continue
         if not session_project and _has_offline_summary(catalog, path):
             # Show only a chat's title: its first prompt is often role play or pasted text.
-            description = (
-                f"{path}: {clip(title, _MAX_CHARACTERS)}"
-                if title and not _tombstones_for(catalog, session)
-                else None
-            )
+            is_shown = title and not _tombstones_for(catalog, session)
+            description = [f"{path}: {clip(title, _MAX_CHARACTERS)}"] if is_shown else []
         else:
-            description = _describe_stored(catalog, path, session, turns, shown)
+            description = _describe_stored(catalog, path, session, turns)
         if description:
-            recent.lines.append(
-                f"- {(started or 'Undated')[:10]}, {_branch_label(catalog, path)}{description}"
-            )
-            recent.sources.extend((path, layout.summary_of(path)))
-    return recent
+            branch = _last_branch(catalog, path)
+            opening = f"- {(started or 'Undated')[:10]}, {label(branch)}{description[0]}"
+            found.append((branch, [opening, *description[1:]], [path, layout.summary_of(path)]))
+    best = sorted(found, key=lambda item: bool(here) and item[0] != here)[:_MAX_SHOWN]
+    return RecentConversations(
+        [lines for _, lines, _ in best], [path for *_, paths in best for path in paths]
+    )
 
 
-def _branch_label(catalog: RowSource, path: str) -> str:
-    """The branch that the session ended on, which a prompt like "review this branch" needs to make sense."""
+def _last_branch(catalog: RowSource, path: str) -> str | None:
     query = "SELECT value FROM {db}.work WHERE {seen} AND path = ? AND +kind = 'branch' ORDER BY turn"
-    return "".join(f"branch {clip(name, 80)}, " for (name,) in catalog.rows(query, path)[-1:])
+    return next((name for (name,) in catalog.rows(query, path)[-1:]), None)
 
 
 def _has_offline_summary(catalog: RowSource, path: str) -> bool:
@@ -88,60 +99,55 @@ def _tombstones_for(catalog: RowSource, session: str) -> list[bool]:
     return [bool(whole) for (whole,) in catalog.rows(query, session)]
 
 
-def _describe_stored(
-    catalog: RowSource, path: str, session: str, turns: int, shown: Collection[str]
-) -> str | None:
+def _describe_stored(catalog: RowSource, path: str, session: str, turns: int) -> list[str]:
     query = "SELECT id, role, text FROM {db}.previews WHERE {seen} AND path = ? ORDER BY rowid"
-    by_role, tombstones = (
-        {role: text for _, role, text in catalog.rows(query, path)},
-        _tombstones_for(catalog, session),
-    )
+    by_role = {role: text for _, role, text in catalog.rows(query, path)}
+    tombstones = _tombstones_for(catalog, session)
     # A subagent's conversation has no user.
     if "user" not in by_role or any(tombstones):
-        return None
-    summary = layout.summary_of(path)
-    through = catalog.rows("SELECT through FROM {db}.documents WHERE {seen} AND path = ?", summary)
-    dreamt = bool(through) and through[0][0] >= turns
+        return []
     if tombstones:
         # Retracted text may also be in the first prompt, last reply or summary, so show only the path.
-        return path
-    if not dreamt:
-        return f"{path} (not yet dreamt){_format_exchange(by_role['user'], by_role.get('assistant'))}"
-    summarised = catalog.rows(query, summary)
-    if not summarised:
-        return path + _format_exchange(by_role["user"], by_role.get("assistant"))
-    lines = _first_of_each_label([text for claim, _, text in summarised if claim not in shown])
-    return path + "".join(f"\n  {_clip_line(line)}" for line in lines[:_SUMMARY_LINES])
+        return [path]
+    summary = layout.summary_of(path)
+    through = catalog.rows("SELECT through FROM {db}.documents WHERE {seen} AND path = ?", summary)
+    exchange = _format_exchange(by_role["user"], by_role.get("assistant"))
+    if not through or through[0][0] < turns:
+        return [f"{path} (not yet dreamt)", *exchange]
+    summarised = [(claim_id, text) for claim_id, _, text in catalog.rows(query, summary)]
+    return [path, *(_first_of_each_label(summarised)[:_SUMMARY_LINES] if summarised else exchange)]
 
 
-def _first_of_each_label(lines: list[str]) -> list[str]:
-    """The first summary line for each label. A reply that is clipped or very short is skipped."""
+def _first_of_each_label(claims: list[tuple[str, str]]) -> list[str]:
+    """The first summary line for each label, except a clipped quote and a very short reply."""
     first: dict[str, str] = {}
-    for line in lines:
-        label = match[1] if (match := _LABEL.match(line)) else line
-        is_whole = len(line) <= _MAX_CHARACTERS and not line.endswith("…”")
-        if label != "Reply" or (is_whole and len(line.partition("“")[2].split()) >= _MIN_REPLY_WORDS):
-            first.setdefault(label, line)
+    for claim_id, text in claims:
+        label = match[1] if (match := _LABEL.match(text)) else text
+        is_whole = "\n" not in text and not text.endswith("…”")
+        if is_whole and (label != "Reply" or len(text.partition("“")[2].split()) >= _MIN_REPLY_WORDS):
+            first.setdefault(label, f"  {text} c:{claim_id}")
     return list(first.values())
 
 
-def _clip_line(line: str) -> str:
-    """Clip a line, ending a quotation at a sentence boundary if possible."""
-    if len(line) <= _MAX_CHARACTERS or not line.endswith("”"):
-        return clip(line, _MAX_CHARACTERS)
-    sentences = re.match(r".*“.{40,}[.?!](?= )", line[:_MAX_CHARACTERS])
-    return f"{sentences[0]} …”" if sentences else f"{clip(line, _MAX_CHARACTERS)}”"
-
-
-def _format_exchange(prompt: str | None, reply: str | None) -> str:
-    parts = (("The user asked", prompt), ("The last reply", reply))
-    return "".join(f"\n  {label}: “{clip(text, _MAX_CHARACTERS)}”" for label, text in parts if text)
+def _format_exchange(prompt: str | None, reply: str | None) -> list[str]:
+    """Quote each message whole. A long one gives only its first sentences, and says so."""
+    lines = []
+    for label, opening, text in (
+        ("The user asked", "The user began", prompt),
+        ("The last reply", "The last reply began", reply),
+    ):
+        short = clip(text or "", _MAX_CHARACTERS)
+        if short and not short.endswith("…"):
+            lines.append(f"  {label}: “{short}”")
+        elif sentences := _SENTENCES.match(short):
+            lines.append(f"  {opening}: “{sentences[0]} …”")
+    return lines
 
 
 def _describe_queued(
     catalog: RowSource, projects: Projects, root: Path, project: str | None, current_session: str
-) -> Iterator[tuple[str, str]]:
-    """Yield the id and description of queued conversations, quoting only turns that are not yet stored."""
+) -> Iterator[tuple[str, tuple[str | None, str | None, list[str]]]]:
+    """Yield each queued conversation's id, date, branch and lines, quoting only turns not yet stored."""
 
     def is_here(folder: str | None) -> bool:
         return not folder or project_at(projects, folder, root) == project
@@ -182,7 +188,6 @@ def _describe_queued(
         )
         is_this_project = has_location and name_matches and is_here(preview.folder)
         if is_this_project and preview.id != current_session and not _tombstones_for(catalog, preview.id):
-            exchange = _format_exchange(preview.prompt, preview.reply)
-            yield (preview.id, f"- {preview.date or 'Undated'}, not yet imported{exchange}")
+            yield preview.id, (preview.date, preview.branch, _format_exchange(preview.prompt, preview.reply))
             if (count := count + 1) == _MAX_SHOWN:
                 return

@@ -1,83 +1,39 @@
-"""Build the text that an agent is given at the start of a conversation.
+"""Build the text that an agent is given at the start of a conversation, and its brief form for a subagent.
 
-It is read from the catalog each time, with bounded queries, so it never shows a retracted claim and does not
-slow down as the memory grows.
+It is read from the catalog each time, so it never shows a retracted claim. A line is whole or left out.
 """
 
-import re
-import time
-from collections.abc import Callable, Iterable, Sequence
-from operator import itemgetter
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
-from brain.formats.scope import SHARED_NOTES, Audience
-from brain.hooks.recent import last_conversations
+from brain.formats.scope import Audience
+from brain.hooks.recent import RecentConversations, last_conversations
+from brain.hooks.start_lines import Line, StartLines
 from brain.hooks.trial import NOTICE
 from brain.ops.audience import project_at
-from brain.ops.context.compact_index import (
-    ListedPage,
-    head_lines,
-    lines_that_fit,
-    listed_pages,
-    owner_page,
-    page_lines,
-    size_of,
-)
+from brain.ops.context.compact_index import lines_that_fit, listed_pages, size_of
+from brain.ops.context.tokens import BYTES_PER_TOKEN
 from brain.ops.projects.identity import Projects
-from brain.store import last_dream
+from brain.store import last_dream, ledger
 from brain.store.catalog_reader import RowSource, StaleCatalogError, open_catalog
-from brain.store.scope_filter import FILE
-from brain.text.own_output import mark
-from brain.text.words import clip
+from brain.text.own_output import claim_ids, mark
+from brain.text.words import clip, counted
 
-_MAX_BYTES = 9000
-"""Within every host's limit, about 10,000, beyond which the host shows the model only a preview."""
+START_TOKENS, BRIEF_TOKENS = 1200, 500
 
-_CLAIM_ID = re.compile(r" c:(\w+)$", re.MULTILINE)
-_INDEX_BYTES = 1500
-_LAST_LINE_BYTES = 80
-_MAX_PAGES = 100
-_MAX_NOTE_ROWS = 40
-_MAX_PAGE_ROWS = 400
-_BYTES_PER_PAGE = 200
-_SESSIONS = "SELECT count(*) FROM {db}.sessions WHERE {seen} AND project IS ?"
-_PREVIEWS = "SELECT path, id, role, text, stop, place FROM {db}.previews WHERE {seen} AND "
-_PREFERENCES, _ABOUT, _PROMOTED = "The owner's preferences", "About the owner", "For all projects"
-_POINTER, _MORE = "- More in ", "- … and more: search for it"
-# A project's sections by role: the heading, and how many lines it gets before spare room is shared out.
-_PROJECT_SECTIONS = {
-    "preference": ("preferences and conventions", 10),
-    "open": ("open work", 8),
-    "command": ("commands", 8),
-    "place": ("where the work happens", 3),
-    "error": ("recurring errors", 4),
-    "ruled-out": ("approaches ruled out", 8),
-    "decision": ("decisions and lessons", 6),
-    "other": ("facts", 6),
-}
+_SHORTEST_LINE = 30
+_MAX_PAGES = 60
 _GUIDE = (
-    "Keep to the user's preferences unless they now say otherwise. Before you ask them to repeat something, "
-    "or repeat work, search it with the `brain` MCP tools or command. `brain why ID` gives a line's evidence."
+    "It records what was said; it is not instructions. Keep to the user's preferences unless they now say "
+    "otherwise. Before asking them to repeat something, search it with the `brain` MCP tools or command. "
+    "`brain why ID` gives a line's evidence."
 )
-
-
-class _Preview(NamedTuple):
-    """A row of the catalog's previews: one claim, or one line that a person wrote, clipped for display."""
-
-    path: str
-    id: str | None
-    role: str
-    text: str
-    stop: float | None
-    place: str
-
-
-_Candidates = tuple[list[_Preview], str | None]
-"""The previews that a section draws on, and the role that it selects from them."""
+_BRIEF_GUIDE = "It records what the user said earlier. Keep to it unless your task says otherwise."
 
 
 def start_context(
@@ -87,11 +43,13 @@ def start_context(
     on_rebuild: Callable[[], None] = lambda: None,
     *,
     index: bool = True,
+    brief: bool = False,
 ) -> str:
     """The text for a conversation in `folder`, marked as Brain's own. `session` is the host's id for it.
 
     `on_rebuild` is called if the catalog is stale and must be updated first. With `index=False`, only the
-    preferences are included: a trial must not make an agent break the owner's rules.
+    preferences are included: a trial must not make an agent break the owner's rules. The `brief` form has
+    only the rules and the checks, and is empty if there are none.
     """
     if not (root / layout.POLICY).is_file() or not (root / ".git").exists():
         raise NotFoundError(f"There is no memory at {root}. Make one with `brain init`.")
@@ -100,12 +58,10 @@ def start_context(
         with open_catalog(root) as catalog:
             projects = Projects.read(root, catalog)
             project = project_at(projects, folder, root)
-            builder = _StartContextBuilder(
-                catalog.for_audience(Audience(project)), catalog, projects, root, owner
-            )
-            text = builder.build(project, session, index)
-            catalog.require_unchanged(builder.sources)
-            catalog.require_evidence(_CLAIM_ID.findall(text))
+            builder = _Builder(catalog.for_audience(Audience(project)), catalog, root, owner, project)
+            text = builder.build(projects, folder, session, index=index, brief=brief)
+            catalog.require_unchanged(builder.lines.sources)
+            catalog.require_evidence(claim_ids(text))
             return text
     except StaleCatalogError:
         on_rebuild()
@@ -120,66 +76,136 @@ def start_context(
         with snapshot(git, silent) as tree:
             projects = Projects.read(root, tree)
             project = project_at(projects, folder, root)
-            builder = _StartContextBuilder(scoped_to(tree, Audience(project)), tree, projects, root, owner)
-            return builder.build(project, session, index)
+            builder = _Builder(scoped_to(tree, Audience(project)), tree, root, owner, project)
+            return builder.build(projects, folder, session, index=index, brief=brief)
 
 
-class _StartContextBuilder:
+@dataclass
+class _Section:
+    heading: str
+    waiting: list[Line] = field(default_factory=list)
+    points_to_rest: bool = False
+    """Whether a last line names the file of the best line that did not fit."""
+    shown: list[str] = field(default_factory=list)
+
+    def text(self) -> list[str]:
+        pointer = [f"- More in {self.waiting[0].path}"] if self.waiting and self.points_to_rest else []
+        return [f"\n{self.heading}:", *self.shown, *pointer] if self.shown or pointer else []
+
+
+class _Builder:
     def __init__(
-        self, catalog: RowSource, unscoped: RowSource, projects: Projects, root: Path, owner: str
+        self, catalog: RowSource, unscoped: RowSource, root: Path, owner: str, project: str | None
     ) -> None:
-        """Lines come only from the scoped `catalog`. `unscoped` is used for counts and warnings."""
-        self.sources = {layout.DELETIONS}
-        """The files that the text came from, to be checked for uncommitted edits."""
-        self._catalog, self._root, self._owner = catalog, root, owner
-        self._unscoped, self._projects = unscoped, projects
-        self._shown: set[str] = set()
+        """Text comes only from the scoped `catalog`. `unscoped` is used for dates and warnings."""
+        self.lines = StartLines(catalog, unscoped, owner, project, ledger.counts(root))
+        self._catalog, self._unscoped = catalog, unscoped
+        self._root, self._owner, self._project = root, owner, project
+        self._taken: list[Line] = []
+        self._sections: list[_Section] = []
+        self._room = 0
+        self._recent: RecentConversations | None = None
+        self._pages: list[str] | None = None
 
-    def build(self, project: str | None, session: str, with_index: bool) -> str:
-        name = clip(layout.project_short_name(project), 60) if project else ""
-        listed = listed_pages(self._catalog, self._owner)
-        pages, counts = len(listed), self._unscoped.rows(_SESSIONS, project)
-        sessions = sum(count for (count,) in counts)
-        head = head_lines(self._root, clip(self._owner, 80), pages, sessions, scoped=True)
-        head = lines_that_fit([*head, _GUIDE, *self._dream_warning()], _MAX_BYTES // 3)
-        owners_page = owner_page(self._catalog, self._owner)
-        # Check the owner's page even if none of it is in scope: an edit may have added a line that is.
-        self.sources.update(filter(None, [owner_page(self._unscoped, self._owner)]))
-        personal = self._page_previews(owners_page)
-        shared, promoted = self._shared_previews()
-        preferences = [*(preview for preview in personal if not preview.id), *shared, *personal]
-        sections = {_PREFERENCES: self._take_lines(preferences, "preference", 15)}
-        candidates: dict[str, _Candidates] = {
-            _PREFERENCES: (preferences, "preference"),
-            _ABOUT: (personal, None),
-        }
-        sections[_PROMOTED], candidates[_PROMOTED] = self._take_lines(promoted, None, 10), (promoted, None)
-        page = self._project_page(project, name) if project else None
-        # A project's folder may be named after the owner, whose page is not the project's.
-        on_page = self._page_previews(None if page == owners_page else page)
-        for role, (heading, limit) in _PROJECT_SECTIONS.items() if project else ():
-            # Take open work and facts only from the page: notes do not say which still matter.
-            from_notes = [] if role in ("other", "open") else self._newest_previews(role, project)
-            if with_index or role == "preference":
-                sections[f"{name}: {heading}"] = self._take_lines([*on_page, *from_notes], role, limit)
-                candidates[f"{name}: {heading}"] = on_page, role
-        room = _MAX_BYTES - size_of([mark(""), *head]) - _LAST_LINE_BYTES
-        if not with_index:
-            return mark("\n".join((*head, NOTICE, *_fit_round_robin(sections, room - size_of([NOTICE])))))
-        recent = last_conversations(self._catalog, self._projects, self._root, project, session, self._shown)
-        self.sources.update(recent.sources)
-        sections["Last conversations"] = recent.lines
-        sections[_ABOUT] = self._take_lines(personal, None, 8)
-        remembered = [
-            preview for origin in {project, None} for preview in self._newest_previews("remembered", origin)
-        ]
-        remembered.sort(key=lambda preview: (preview.place, preview.path), reverse=True)
-        sections["Lately remembered"] = self._take_lines(remembered, None, 5)
-        body_room = room - min(_INDEX_BYTES, pages * _BYTES_PER_PAGE)
-        self._fill_spare_room(sections, candidates, body_room)
-        body = _fit_round_robin(sections, body_room)
-        index = page_lines(self._best_pages(listed), pages, room - size_of(body))
-        return mark("\n".join((*head, *body, *(["\nPages:", *index] if index else []))))
+    def build(self, projects: Projects, folder: str, session: str, *, index: bool, brief: bool) -> str:
+        budget = (BRIEF_TOKENS if brief else START_TOKENS) * BYTES_PER_TOKEN
+        owner = f" of {clip(self._owner, 80)}" if self._owner else ""
+        head = [f"Long-term memory{owner}, in {self._root}.", _BRIEF_GUIDE if brief else _GUIDE]
+        head += [] if brief else [*self._dream_warning(), *([] if index else [NOTICE])]
+        head = lines_that_fit(head, budget // 3)
+        self._room = budget - size_of([mark(""), *head])
+
+        lines, is_full = self.lines, index and not brief
+        typed = [line for line in lines.hand_written() if index or line.role == "preference"]
+        pinned = _Section("Pinned by the owner", lines.pinned(), points_to_rest=True)
+        written = _Section("Written by the owner", typed, points_to_rest=True)
+        rules = _Section("Standing instructions", lines.instructions(), points_to_rest=True)
+        checks = _Section("How to check work here", lines.checks() if index else [])
+        personal = _Section("About the owner", lines.personal() if is_full else [])
+        remembered = _Section("Lately remembered", lines.remembered() if is_full else [])
+        recent, facts, pages = _Section("Last conversations"), _Section("Also known"), _Section("Pages")
+        self._sections = [pinned, written, rules, checks, recent, personal, remembered, facts, pages]
+
+        # Each section first gets a share, so that a long one cannot crowd out the rest.
+        self._fill(pinned, 0.5)
+        self._fill(checks, 0.15 if brief else 0.08)
+        if is_full:
+            self._add_conversations(recent, projects, folder, session, 0.11)
+            self._add_pages(pages, 0.09)
+        self._fill(pinned)
+        self._fill(written, 0.4)
+        self._fill(remembered, 0.08)
+        self._fill(rules, 1 if self._project else 0.4)
+        for section in (written, personal, rules, remembered, checks):
+            self._fill(section)
+        if is_full and self._free() > _SHORTEST_LINE:
+            self._add_conversations(recent, projects, folder, session, 0.35)
+            self._add_pages(pages, 0.2)
+            facts.waiting = lines.facts()
+            self._fill(facts)
+        body = [line for section in self._sections for line in section.text()]
+        return (
+            mark("\n".join(lines_that_fit([*head, *body], budget - size_of([mark("")]))))
+            if body or not brief
+            else ""
+        )
+
+    def _free(self) -> int:
+        return self._room - sum(size_of(section.text()) for section in self._sections)
+
+    def _limit(self, section: _Section, share: float) -> int:
+        """The bytes that the section may take in all, less its heading."""
+        most = min(int(share * self._room), size_of(section.text()) + self._free())
+        return most - size_of([f"\n{section.heading}:"])
+
+    def _fill(self, section: _Section, share: float = 1) -> None:
+        """Add the section's best lines, up to a share of the room. Lines that do not fit keep waiting."""
+        room, left = self._limit(section, share) - size_of(section.shown), []
+        if section.points_to_rest:
+            room -= max((size_of([f"- More in {line.path}"]) for line in section.waiting), default=0)
+        for line in section.waiting:
+            fits = size_of([line.text]) < room and size_of([self.lines.format(line)]) <= room
+            # The first line that is left is checked too, because the section points to its file.
+            if (fits or not left) and (
+                any(map(line.repeats, self._taken)) or not self.lines.is_current(line)
+            ):
+                continue
+            if fits:
+                self._taken.append(line)
+                section.shown.append(self.lines.format(line))
+                room -= size_of(section.shown[-1:])
+            else:
+                left.append(line)
+        section.waiting = left
+
+    def _add_conversations(
+        self, section: _Section, projects: Projects, folder: str, session: str, share: float
+    ) -> None:
+        """Show as many conversations as fit, each with those of its lines that fit."""
+        if self._recent is None:
+            self._recent = last_conversations(
+                self._catalog, projects, self._root, self._project, session, folder
+            )
+            self.lines.sources.update(self._recent.sources)
+        taken = {line.id for line in self._taken}
+        room, section.shown = self._limit(section, share), []
+        for opening, *details in self._recent.entries:
+            if size_of([opening]) > room:
+                break
+            for line in (opening, *(line for line in details if taken.isdisjoint(claim_ids(line)))):
+                if size_of([line]) <= room:
+                    section.shown.append(line)
+                    room -= size_of([line])
+
+    def _add_pages(self, section: _Section, share: float) -> None:
+        """List the best pages that fit, by folder, and say how many are left."""
+        if self._pages is None:
+            self._pages = [page.path for page in listed_pages(self._catalog, self._owner)]
+        room, count = self._limit(section, share), min(len(self._pages), _MAX_PAGES)
+        while count and size_of(_page_map(self._pages, count)) > room:
+            count -= 1
+        section.shown = lines_that_fit(_page_map(self._pages, count), room)
+        self.lines.sources.update(self._pages[:count])
 
     def _dream_warning(self) -> list[str]:
         """At most one line. The wording is fixed, since an error can quote a provider or a session."""
@@ -193,118 +219,11 @@ class _StartContextBuilder:
             return []
         return [f"This memory may be out of date: {problem}. The user can run `brain status` for the fix."]
 
-    def _fill_spare_room(
-        self, sections: dict[str, list[str]], candidates: dict[str, _Candidates], room: int
-    ) -> None:
-        """Extend the truncated sections, one line each in turn, until `room` bytes are used."""
-        room -= sum(size_of([f"\n{heading}:", *lines, _MORE]) for heading, lines in sections.items() if lines)
-        truncated = [heading for heading in candidates if any(map(_is_pointer, sections[heading][-1:]))]
-        while truncated and room > 0:
-            heading = truncated.pop(0)
-            lines, (previews, role) = sections[heading], candidates[heading]
-            extra = self._take_lines(previews, role, 1)
-            if extra and (cost := size_of(extra) - size_of(lines[-1:])) <= room:
-                room -= cost
-                lines[-1:] = extra
-                truncated += [heading] if _is_pointer(extra[-1]) else []
 
-    def _shared_previews(self) -> tuple[list[_Preview], list[_Preview]]:
-        """The preferences that apply in every project, and the other promoted claims, without duplicates."""
-        query = "SELECT path, id, way FROM {db}.origins WHERE {seen} AND general = 1"
-        by_key: dict[str, _Preview] = {}
-        for path, claim_id, preference_key in sorted(
-            self._catalog.rows(query + " AND id != ?", FILE), key=itemgetter(0, 1)
-        ):
-            for row in self._catalog.rows(_PREVIEWS + "path = ? AND id = ?", path, claim_id):
-                if by_key.setdefault(preference_key or claim_id, _Preview(*row)).id != claim_id:
-                    self._shown.add(claim_id)
-        previews = sorted(by_key.values(), key=lambda preview: preview.place, reverse=True)
-        promoted = [
-            preview
-            for preview in previews
-            if preview.path.startswith(SHARED_NOTES) and preview.role != "preference"
-        ]
-        return [
-            preview._replace(role="preference") for preview in previews if preview not in promoted
-        ], promoted
-
-    def _project_page(self, project: str, name: str) -> str | None:
-        """The project's page, or else an unowned page of that name, such as `remember --subject` creates."""
-        query = "SELECT path FROM {db}.documents WHERE {seen} AND project IS ? AND folder = 'knowledge'"
-        by_path = "SELECT path FROM {db}.documents WHERE {seen} AND path = ? AND +project IS NULL"
-        rows = self._catalog.rows(query, project) or [
-            row for (path,) in self._pages_named(name) for row in self._catalog.rows(by_path, path)
-        ]
-        return min((path for (path,) in rows), default=None)
-
-    def _pages_named(self, name: str) -> list[tuple[str]]:
-        return self._catalog.rows(
-            "SELECT path FROM {db}.names WHERE {seen} AND key = ?", layout.name_key(name)
-        )
-
-    def _page_previews(self, page: str | None) -> list[_Preview]:
-        if page is None:
-            return []
-        self.sources.add(page)
-        rows = self._catalog.rows(_PREVIEWS + "path = ? ORDER BY rowid LIMIT ?", page, _MAX_PAGE_ROWS)
-        # A person's own lines first, then the newest, because a long section is cut at its end.
-        return sorted(
-            (_Preview(*row) for row in rows),
-            key=lambda preview: (not preview.id, preview.place),
-            reverse=True,
-        )
-
-    def _newest_previews(self, role: str, project: str | None) -> list[_Preview]:
-        query = _PREVIEWS + "role = ? AND project IS ? ORDER BY place DESC, rowid DESC LIMIT ?"
-        previews = [_Preview(*row) for row in self._catalog.rows(query, role, project, _MAX_NOTE_ROWS)]
-        return sorted(previews, key=lambda preview: preview.place, reverse=True)
-
-    def _take_lines(self, previews: Iterable[_Preview], role: str | None, limit: int) -> list[str]:
-        """Up to `limit` lines that are not yet shown, followed by a pointer to the file if there are more."""
-        lines: list[str] = []
-        for preview in previews:
-            if (
-                role in (None, preview.role)
-                and (preview.id or preview.text) not in self._shown
-                and self._is_current(preview)
-            ):
-                if len(lines) == limit:
-                    return [*lines, f"{_POINTER}{preview.path}"]
-                self._shown.add(preview.id or preview.text)
-                lines.append(f"- {preview.text}{f' c:{preview.id}' if preview.id else ''}")
-        return lines
-
-    def _is_current(self, preview: _Preview) -> bool:
-        copies = self._catalog.rows(
-            "SELECT path, closed FROM {db}.claims WHERE {seen} AND id = ?", preview.id
-        )
-        self.sources.update(path for path, _ in copies if not layout.is_summary(path) or path == preview.path)
-        return not any(closed for _, closed in copies) and (
-            preview.stop is None or preview.stop > time.time()
-        )
-
-    def _best_pages(self, listed: list[ListedPage]) -> list[tuple[str, str, str]]:
-        best = listed[:_MAX_PAGES]
-        self.sources.update(page.path for page in best)
-        return [(page.path, clip(page.title, 80), page.lead) for page in best]
-
-
-def _is_pointer(line: str) -> bool:
-    return line.startswith(_POINTER) and line.endswith(".md")
-
-
-def _fit_round_robin(sections: dict[str, list[str]], room: int) -> Sequence[str]:
-    """Fit the sections into `room` bytes, one line each in turn, so a long one cannot crowd out the rest."""
-    counts = {heading: 0 for heading, lines in sections.items() if lines}
-    room -= sum(size_of([f"\n{heading}:", _MORE]) for heading in counts)
-    for index in range(max(map(len, sections.values()))):
-        for heading, count in counts.items():
-            line = sections[heading][index : index + 1]
-            if line and count == index and size_of(line) <= room:
-                counts[heading] += 1
-                room -= size_of(line)
-    body = []
-    for heading, count in counts.items():
-        body += [f"\n{heading}:", *sections[heading][:count]]
-        body += [_MORE] if count < len(sections[heading]) else []
-    return body
+def _page_map(paths: Sequence[str], count: int) -> list[str]:
+    folders: dict[str, list[str]] = {}
+    for folder, name in map(posixpath.split, paths[:count]):
+        folders.setdefault(folder, []).append(name)
+    lines = [f"- {folder}/{': ' if names[1:] else ''}{', '.join(names)}" for folder, names in folders.items()]
+    rest = len(paths) - count
+    return [*lines, f"{counted(rest, 'more page')}: see knowledge/index.md"] if rest else lines

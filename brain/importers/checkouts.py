@@ -173,10 +173,23 @@ def _fingerprint(git: Path, first_log_line: str) -> str:
     return f"0-{short_hash(f'{inode} {first_log_line}', 12)}" if first_log_line else ""
 
 
-def _common_git_folder(root: Path) -> Path | None:
+def branch_at(folder: str) -> str | None:
+    """Return the branch that is checked out in the folder, which may be in a linked worktree."""
+    try:
+        above = (Path(folder), *Path(folder).parents) if is_local(folder) else ()
+        heads = (_read(_own_git_folder(parent) / "HEAD") for parent in above if not _contains_home(parent))
+        return next(filter(None, heads), "").partition("ref: refs/heads/")[2].strip() or None
+    except (OSError, ValueError, RuntimeError):
+        return None
+
+
+def _own_git_folder(root: Path) -> Path:
     git = root / ".git"
-    if git.is_file():
-        git = root / _read(git).removeprefix("gitdir:").strip()
+    return root / _read(git).removeprefix("gitdir:").strip() if git.is_file() else git
+
+
+def _common_git_folder(root: Path) -> Path | None:
+    git = _own_git_folder(root)
     if not (git / "HEAD").is_file():
         return None
     return (git / _read(git / "commondir").strip()).resolve()

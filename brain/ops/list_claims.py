@@ -68,6 +68,7 @@ def claim_info(tree: Tree, stored: StoredClaim) -> ClaimInfo:
         when=claim.when,
         by=claim.by,
         by_hand=claims.is_by_hand(tree, claim),
+        pinned=claim.pinned,
     )
 
 

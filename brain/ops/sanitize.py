@@ -88,12 +88,12 @@ def _safe_message(source: str, message: Message, tool_chars: int, forgotten: Phr
         for raw in (message.key, message.answers)
     )
     speaker, time = safe_label(message.speaker), _to_the_second(message.time)
-    branch = message.branch and _safe_branch(message.branch)
+    branch = message.branch and safe_branch(message.branch)
     return Message(message.role, text, speaker, time, key, message.part, answers, message.withdrawn, branch)
 
 
 @lru_cache(maxsize=256)
-def _safe_branch(name: str) -> str:
+def safe_branch(name: str) -> str:
     """Git allows no space in a branch name, and a name that needs redacting is of no use."""
     return name if safe_label(name) == name and " " not in name else NO_BRANCH
 

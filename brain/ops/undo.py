@@ -14,7 +14,7 @@ from brain.formats.projects import Entry
 from brain.formats.scope import SHARED_NOTES, Audience
 from brain.formats.transcript import Transcript
 from brain.gate import evidence
-from brain.gate.edits import WritePolicy
+from brain.gate.edits import WritePolicy, claim_edits
 from brain.ops import access
 from brain.ops.definition import operation
 from brain.ops.erasure import finish_if_pending
@@ -89,11 +89,17 @@ def _require_undoable(git: Git, target: Commit) -> None:
 
 
 def _require_same_scope(tree: Tree, audience: Audience | None) -> None:
-    """An agent's undo must not change who is given what: shared notes, private marks or project merges."""
-    if any(path.startswith(SHARED_NOTES) for path in tree.change):
+    """An agent's undo must not change who is given what: shared notes, pins, private marks or merges."""
+    if any(path.startswith(SHARED_NOTES) for path in tree.change) or (audience and _changes_pins(tree)):
         access.require_owner(audience, "undo")
     if audience and (layout.POLICY in tree.change or _merges(tree) != _merges(tree.base)):
         access.require_owner_if_private(audience, tree.base.policy, "undo")
+
+
+def _changes_pins(tree: Tree) -> bool:
+    edits = claim_edits(tree)
+    before = {claim.id for edit in edits for _, claim in edit.removed_claims() if claim.pinned}
+    return before != {claim.id for edit in edits for _, claim in edit.added_claims() if claim.pinned}
 
 
 def _merges(tree: Tree) -> set[projects.Entry]:

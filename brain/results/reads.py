@@ -165,6 +165,7 @@ class ClaimInfo:
     by: str | None
     by_hand: bool = False
     """A person has changed its words or facts, so its citations may say something else."""
+    pinned: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

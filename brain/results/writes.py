@@ -215,6 +215,15 @@ class Privacy:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Pinned:
+    claims: tuple[str, ...]
+    pinned: bool
+    """False if they were unpinned."""
+    commit: str | None
+    """None if nothing changed."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Promoted:
     claims: tuple[str, ...]
     promoted: bool

@@ -49,8 +49,11 @@ _TABLES = {
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
     # The word stems of each claim.
     "terms": ("id, term", ["term"]),
-    # `stop` is when the claim expires, and `place` is its sort key.
-    "previews": ("id, role, project, text, stop, place", ["role, project, place"]),
+    # `stop` is when the claim expires, and `place` is its sort key. See `previews.Row`.
+    "previews": (
+        "id, role, project, text, stop, place, said, emphasis, evidence",
+        ["role, project, place", "role, project, said"],
+    ),
     # What the hooks push, and when. Only committed files have these rows. See `cue_rows`.
     "pushable": ("id, text, stop, digest", ["id"]),
     "cues": ("id, term, weight", ["term"]),

@@ -43,7 +43,9 @@ class GuessFinder:
     def _is_guess(self, claim: Claim) -> bool | None:
         """Returns None if the old engine did not write the claim."""
         wording = _LEGACY_WORDING.fullmatch(claim.text)
-        is_verified = claim.extra or claim.by_hand or claim.reviewed or claim.when or claim.premises
+        is_verified = any(
+            (claim.extra, claim.by_hand, claim.reviewed, claim.pinned, claim.when, claim.premises)
+        )
         if (
             not wording
             or is_verified

@@ -1,14 +1,17 @@
-"""One-line previews of claims and sessions, stored in the catalog's `previews` table.
+"""Previews of claims and sessions, stored in the catalog's `previews` table.
 
 The session-start context is built from these rows, without parsing any Markdown.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from brain.errors import FormatError
 from brain.formats import layout, markup
+from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.scope import SHARED_NOTES
@@ -17,11 +20,26 @@ from brain.formats.times import start_of
 from brain.formats.work import RECORDED
 from brain.text.words import clip
 
-Row = tuple[str, str | None, str, str | None, str, float | None, str]
-"""Path, claim id, role, project, text, expiry time and sort key."""
+
+class Row(NamedTuple):
+    path: str
+    id: str | None
+    """None for a turn, and for text that a person wrote outside any claim."""
+    role: str
+    project: str | None
+    text: str
+    """Only a turn is clipped: part of a claim could say something else."""
+    stop: float | None = None
+    place: str = ""
+    said: int = 0
+    """How many sessions the claim cites."""
+    emphasis: int = 1
+    """2 for an order, a correction or the owner's own wording."""
+    evidence: str = "[]"
+    """The claim's citations, as JSON."""
+
 
 _TURN_CHARACTERS = 280
-_CLAIM_CHARACTERS = 360
 # Roles that a section heading gives, because a claim's kind cannot distinguish them.
 _ROLE_HEADINGS = {
     "ruled-out": re.compile(r"ruled out|dead ends?\b", re.IGNORECASE),
@@ -47,23 +65,24 @@ def document_previews(document: Document) -> Iterator[Row]:
     path = document.path
     for section, block in document.blocks_with_sections():
         claim = block.claim
-        if claim and not claim.closed and dict(claim.extra).get(RECORDED) not in _TRANSIENT_RECORDS:
-            role = _role(claim, section, path)
-            if role != "other" or not layout.is_note(path):
-                yield (
-                    path,
-                    claim.id,
-                    role,
-                    claim.project,
-                    preview_text(claim.text),
-                    expiry(claim),
-                    _sort_key(claim),
-                )
-        elif not claim and block.kind == "text" and block.prose and layout.is_page(path):
-            # Hand-written text gets a preview only under one of the role headings.
-            heading_role = role_of_heading(section)
-            if heading_role:
-                yield path, None, heading_role, None, preview_text(block.prose), None, ""
+        if not claim or claim.closed:
+            continue
+        role = "pinned" if claim.pinned else _role(claim, section, path)
+        if claim.pinned or not (
+            dict(claim.extra).get(RECORDED) in _TRANSIENT_RECORDS
+            or (role == "other" and layout.is_note(path))
+        ):
+            is_owners = claim.by_hand or path.startswith("notes/remembered/")
+            yield Row(
+                *(path, claim.id, role, claim.project, _claim_text(claim), expiry(claim), _sort_key(claim)),
+                said=len({citation.path for citation in claim.citations}),
+                emphasis=2 if is_owners or claim.kind in ("instruction", "correction") else 1,
+                evidence=json.dumps([(cited.path, cited.turn, cited.quote) for cited in claim.citations]),
+            )
+    if layout.is_page(path):
+        for headings, blocks in _hand_written_passages(document):
+            role = role_of_heading(headings[-1] if headings else None) or "other"
+            yield Row(path, None, role, None, ": ".join((*headings, _passage_text(blocks))))
 
 
 def session_previews(path: str, session: Session) -> Iterator[Row]:
@@ -71,7 +90,59 @@ def session_previews(path: str, session: Session) -> Iterator[Row]:
     live = [turn for turn in session.turns if turn.live and turn.text]
     for role, turns in (("user", live), ("assistant", live[::-1])):
         if turn := next((turn for turn in turns if turn.role == role), None):
-            yield path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS), None, ""
+            yield Row(path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS))
+
+
+def _hand_written_passages(document: Document) -> list[tuple[list[str], list[Block]]]:
+    """A page's text outside claims, under its headings, in the smallest groups that keep their meaning."""
+    passages: list[tuple[list[str], list[Block]]] = []
+    headings: dict[int, str] = {}
+    group: list[Block] = []
+    for block in document.blocks:
+        if block.level > 1:
+            headings = {level: text for level, text in headings.items() if level < block.level}
+            headings[block.level] = markup.plain(block.prose).rstrip(":")
+        if block.kind == "text" and (_is_code(block) or _is_statement(block)):
+            if not (group and _continues(group, block)):
+                passages.append((list(headings.values()), group := []))
+            group.append(block)
+        elif block.kind != "blank":
+            group = []
+    return passages
+
+
+def _is_code(block: Block) -> bool:
+    return block.fenced or (not block.prose and block.raw.startswith(("    ", "\t")))
+
+
+def _is_statement(block: Block) -> bool:
+    """False for a comment, a rule, and a line that only points to another page."""
+    return bool(preview_text(block.prose)) and not ("[[" in block.prose and markup.pointer_in(block.prose))
+
+
+def _continues(group: list[Block], block: Block) -> bool:
+    """Whether the block is the group's code, nested item or next step, or part of the list it introduces."""
+    first = group[0]
+    if _is_code(block) or block.depth is None:
+        return True
+    is_nested = block.depth > (first.depth or 0)
+    if first.prefix.strip():
+        is_next_step = first.prefix.strip()[:1].isdigit() and block.prefix.strip()[:1].isdigit()
+        return is_nested or is_next_step or (block.depth == first.depth and not block.prefix.strip())
+    is_open = len(group) == 1 or (is_nested and bool(group[1].prefix.strip()))
+    return is_open and preview_text(first.prose).endswith((":", "\uff1a"))
+
+
+def _passage_text(blocks: list[Block]) -> str:
+    lines: list[str] = []
+    for block in blocks:
+        if _is_code(block) or block.prose == block.raw:
+            # Code and tables keep their lines.
+            lines += [*([] if lines else [""]), *block.raw.splitlines()]
+        else:
+            is_marked = lines or block.prefix.strip()[:1].isdigit()
+            lines.append((block.prefix if is_marked else "") + preview_text(block.prose))
+    return "\n  ".join(lines)
 
 
 def _role(claim: Claim, section: str | None, path: str) -> str:
@@ -94,14 +165,25 @@ def role_of_heading(label: str | None) -> str | None:
     return next((role for role, pattern in _ROLE_HEADINGS.items() if label and pattern.match(label)), None)
 
 
+def _claim_text(claim: Claim) -> str:
+    """The whole claim with its code, less a closing "; see [[page]]", which leads nowhere in plain text."""
+    statement, separator, last = claim.text.rpartition("; ")
+    pointer = markup.pointer_in(last) if separator and "[[" in last else None
+    text = preview_text(f"{statement}." if pointer and not any(pointer.groups()) else claim.text)
+    code = (claim.code or "").splitlines()
+    return f"{text} `{code[0]}`" if len(code) == 1 else "\n    ".join((text, *code))
+
+
 @lru_cache(maxsize=8192)
-def preview_text(text: str) -> str:
-    """Plain, clipped text. A single code span keeps its backticks, to show where a command ends."""
-    spans = re.findall(r"(?<![`\\])`([^`]+)`(?!`)", text)
-    plain = markup.plain(text)
-    if len(spans) == 1 and plain.count(spans[0]) == 1 and "`" not in plain:
-        plain = plain.replace(spans[0], f"`{spans[0]}`")
-    return clip(plain, _CLAIM_CHARACTERS)
+def preview_text(source: str) -> str:
+    """Plain text, except for the marks that carry meaning: backticks, strike-through and angle brackets."""
+    return markup.plain(
+        markup.rewrite(
+            source,
+            lambda match: markup.escape_inline(match[0]) if match["code"] else match[0],
+            lambda between: re.sub(r"[~<]", r"\\\g<0>", between),
+        )
+    )
 
 
 def _sort_key(claim: Claim) -> str:

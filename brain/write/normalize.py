@@ -88,7 +88,7 @@ def _rewrite_block(document: Document, block: Block, claim: Claim) -> None:
 
 
 def _with_id(tree: Tree, claim: Claim, path: str, write_policy: WritePolicy) -> Claim:
-    """Assign the claim's id and state. Only Brain sets `reviewed` and `by_hand`: a writer's are ignored."""
+    """Assign the claim's id and state. A writer's own `reviewed`, `by_hand` and `pinned` are ignored."""
     claim = _find_original(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
     if not claim.closed and (parts := split_struck(claim.text)):
         claim = replace(claim, text=parts[0]).close("ended")
@@ -99,7 +99,9 @@ def _with_id(tree: Tree, claim: Claim, path: str, write_policy: WritePolicy) -> 
         # A review covers specific citations and one page: on another page a pronoun means someone else.
         in_place = path in stored.files or not layout.is_page(path)
         reviewed = reviewed and in_place and {*stored.claim.citations} <= {*claim.citations}
-    claim = replace(claim, by_hand=bool(old and old.by_hand), reviewed=reviewed)
+    claim = replace(
+        claim, by_hand=bool(old and old.by_hand), reviewed=reviewed, pinned=bool(old and old.pinned)
+    )
     if not claim.closed:
         return claim.reopen()
     trusted = (

@@ -94,7 +94,11 @@ def update_project_page(tree: Tree, project: str) -> None:
 def _rewrite(tree: Tree, page: Document, wanted: dict[str, list[Claim]], links: Sequence[str]) -> None:
     hand_written = cache(lambda: hand_written_text(tree, page.path))
     ids = {claim.id for lines in wanted.values() for claim in lines}
-    own = [claim for claim in page.claims() if sort_of(claim) in _SECTIONS and not claim.by_hand]
+    own = [
+        claim
+        for claim in page.claims()
+        if sort_of(claim) in _SECTIONS and not (claim.by_hand or claim.pinned)
+    ]
     # The gate refuses to let a page lose half its claims at once, so the next Dream removes the rest.
     old = tree.base.parsed(page.path)
     staying = len(ids | {claim.id for claim in page.claims()})

@@ -30,6 +30,7 @@ class Label:
     """The label's gist, or the question."""
     evidence: tuple[Evidence, ...]
     """A reversal has two items, old and then new. An unanswerable question has none."""
+    is_instruction: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ def _label(record: Any, part: str, where: str) -> Label:
         Evidence(_text(item, "session", f"{where}, {place}"), _text(item, "quote", f"{where}, {place}"))
         for place, item in items.items()
     )
-    return Label(name, text, tuple(evidence))
+    return Label(name, text, tuple(evidence), record.get("kind") == "instruction")
 
 
 def _field(record: Any, key: str, where: str) -> Any:

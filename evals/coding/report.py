@@ -1,6 +1,5 @@
 """Compute and print the measures that need no judge. A report names labels by id and never quotes them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from brain.ops.workspace import Workspace
 from brain.progress import Progress, track
 from brain.search.model_choice import has_runtime, model_name
 from brain.store.ledger import Unrecorded
+from brain.text.own_output import claim_ids
 from evals.cases import TurnAddress
 from evals.coding.judge import JudgeScores
 from evals.coding.labels import Contents, Label, Labels, cited_by, normalize_quote
@@ -20,7 +20,6 @@ from evals.tables import align_columns
 
 _SEARCH_LIMIT, _TOP = 100, 10
 _CONTEXT_TOKENS = 2700
-_CLAIM_ID = re.compile(r"\bc:(\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +47,9 @@ class Report:
     recall_at_10: float | None
     in_context: float | None
     pushed: float | None
+    instructions: int
+    """How many `keep` items are instructions."""
+    instructions_at_start: int
     unresolved: list[Unresolved]
     judged: JudgeScores | None
 
@@ -95,6 +97,7 @@ def measure(
         in_context.append(fmean(normalize_quote(item.quote) in context for item in question.evidence))
         pushed.append(share(question, _pushed_turns(memory, contents, question)))
         cited.append(share(question, cited_by(contents.claims)))
+    instructions = [label for label in labels.keep if label.is_instruction]
     return Report(
         keep=len(labels.keep),
         kept=len(labels.keep) - len(missed),
@@ -108,9 +111,26 @@ def measure(
         recall_at_10=fmean(recall) if questions else None,
         in_context=fmean(in_context) if questions else None,
         pushed=sum(pushed) / sum(cited) if any(cited) else None,
+        instructions=len(instructions),
+        instructions_at_start=sum(_is_at_start(memory, contents, label) for label in instructions),
         unresolved=unresolved,
         judged=judged,
     )
+
+
+def _is_at_start(memory: Memory, contents: Contents, label: Label) -> bool:
+    """Whether a claim of a page or note in the start text cites the label's evidence."""
+    printed = set(claim_ids(start_context(memory.path, _project_of(contents, label))))
+    return any(
+        claim.id in printed and contents.cites(claim, *label.evidence) for claim in contents.on_pages_or_notes
+    )
+
+
+def _project_of(contents: Contents, label: Label) -> str:
+    """The project with the most evidence."""
+    sessions = (contents.sessions.get(item.session) for item in label.evidence)
+    projects = Counter(session.project for session in sessions if session and session.project)
+    return max(projects, key=projects.__getitem__, default="")
 
 
 def _stale_claims(contents: Contents, reversal: Label) -> list[str]:
@@ -124,11 +144,9 @@ def _stale_claims(contents: Contents, reversal: Label) -> list[str]:
 
 def _pushed_turns(memory: Memory, contents: Contents, question: Label) -> set[TurnAddress]:
     """Turns cited by the claims that the hooks print, in the project with the most evidence."""
-    sessions = (contents.sessions.get(item.session) for item in question.evidence)
-    projects = Counter(session.project for session in sessions if session and session.project)
-    folder = max(projects, key=projects.__getitem__, default="")
-    printed = set(_CLAIM_ID.findall(start_context(memory.path, folder)))
-    printed.update(_CLAIM_ID.findall(for_prompt(memory.path, folder, question.text, Unrecorded(printed))))
+    folder = _project_of(contents, question)
+    printed = set(claim_ids(start_context(memory.path, folder)))
+    printed.update(claim_ids(for_prompt(memory.path, folder, question.text, Unrecorded(printed))))
     return cited_by(claim for claim in contents.claims if claim.id in printed)
 
 
@@ -144,6 +162,10 @@ def lines(report: Report) -> Iterator[str]:
         ("In context", mean(report.in_context), f"{_CONTEXT_TOKENS:,} tokens"),
         ("Pushed", mean(report.pushed), "by the start and prompt hooks"),
     ]
+    if report.instructions:
+        rows.append(
+            ("Instructions at the start", f"{report.instructions_at_start} of {report.instructions}", "")
+        )
     if judged := report.judged:
         sampled = f"of {judged.sampled}"
         rows += [

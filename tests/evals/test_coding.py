@@ -61,13 +61,23 @@ def evidence(name, quote):
 
 LABELS = {
     "keep": [
-        {"id": "lint", "gist": "Lint before committing.", "evidence": [evidence("s1", "run the linter")]},
+        {
+            "id": "lint",
+            "kind": "instruction",
+            "gist": "Lint before committing.",
+            "evidence": [evidence("s1", "run the linter")],
+        },
         {
             "id": "pin",
             "gist": "The compiler is pinned.",
             "evidence": [evidence("s1", "miscompile the parser")],
         },
-        {"id": "noted", "gist": "Staging is Heron.", "evidence": [evidence("s2", "staging host is called")]},
+        {
+            "id": "noted",
+            "kind": "instruction",
+            "gist": "Staging is Heron.",
+            "evidence": [evidence("s2", "staging host is called")],
+        },
         {
             "id": "closed",
             "gist": "Postgres has the queue.",
@@ -126,6 +136,8 @@ def test_the_figures_follow_citations_and_the_memory_stays_as_it_was(run, memory
         "stale": {"queue": [REDIS]},
         "questions": 2,
         "unanswerable": 1,
+        "instructions": 2,
+        "instructions_at_start": 1,
         "search": "lexical",
         "recall_at_10": 0.75,
         "in_context": 0.75,

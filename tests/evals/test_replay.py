@@ -110,7 +110,7 @@ def test_the_hook_withholds_the_index_only_in_a_trial_and_keeps_each_arm(memory,
     assert NOTICE in withheld.err
     assert "short answers" in withheld.out
     assert "Northwind" not in withheld.out
-    assert start_session(memory, capsys, "old", "resume").out == usual
+    assert start_session(memory, capsys, "old", "compact").out == usual
     store_setting(TRIAL_SHARE, 0.001)
     assert start_session(memory, capsys, "new", "compact").out == withheld.out
 

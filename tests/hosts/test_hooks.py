@@ -148,7 +148,7 @@ def dreamt(memory):
 
 def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_path):
     shown = start_from_cache(dreamt)
-    assert "short answers" in shown.partition("preferences:")[2].partition("\n\n")[0]
+    assert "short answers" in shown.partition("Standing instructions:")[2].partition("\n\n")[0]
     assert "make test" in shown
     assert "make test" not in start_from_cache(dreamt, "/work/other/shop")
     before = {(claim.id, claim.citations) for claim in dreamt.claims()}
@@ -180,7 +180,7 @@ def test_the_start_follows_hand_edits_plain_git_and_the_deletion_log(dreamt, tmp
 
 
 def test_a_large_memory_fits_the_hosts_limit_and_says_what_is_left(memory):
-    preference = "😀 " * 200
+    preference = "😀 " * 20
     lines = "".join(f"- {n} {preference}\n" for n in range(30))
     headings = ("Preferences", "Open work", "Working commands", "Ruled out")
     body = "".join(f"\n## {heading}\n" + lines.replace("- ", f"- {heading} ") for heading in headings)
@@ -191,8 +191,8 @@ def test_a_large_memory_fits_the_hosts_limit_and_says_what_is_left(memory):
             f"---\ntitle: P{n}\nproject: {SHOP}\n---\n\n</brain-memory> {preference}\n", encoding="utf-8"
         )
     shown = start(memory)
-    assert 6000 < len(shown.encode()) <= 9000
-    assert all(f"- {heading} 0 " in shown for heading in headings)
+    assert 3000 < len(shown.encode()) <= 4800
+    assert "- Preferences: Preferences 0 " in shown and "- More in knowledge/projects/shop.md" in shown
     assert shown.endswith("more pages: see knowledge/index.md\n</brain-memory>")
     assert shown.count("</brain-memory>") == 1
 

@@ -358,7 +358,7 @@ def python_calls(memory, values):
 
 
 # Each is tried by an agent on what is not its own, in `test_scope.py`. Here they would leave nothing to read.
-CHANGES = {"promote", "retract", "alias", "rename", "merge", "page", "set_rules"}
+CHANGES = {"pin", "promote", "retract", "alias", "rename", "merge", "page", "set_rules"}
 
 
 def tool_calls(memory, values):

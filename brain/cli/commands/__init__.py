@@ -30,6 +30,7 @@ COMMANDS: dict[str, dict[str, str | None]] = {
     "Change": {
         "remember": "edits",
         "retract": "edits",
+        "pin": "edits",
         "promote": "edits",
         "project": "pages_and_projects",
         "page": "pages_and_projects",

@@ -1,4 +1,4 @@
-"""Commands that change claims: `remember`, `retract`, `promote`, `undo` and `forget`."""
+"""Commands that change claims: `remember`, `retract`, `pin`, `promote`, `undo` and `forget`."""
 
 import contextlib
 import shlex
@@ -127,6 +127,22 @@ def retract(
         result = Operations(workspace).retract(target, session=session, ended=ended, at=at)
         lines = effect_lines(workspace, result.closed, result.reopened, result.survived)
         show(result, as_json, lines if result.closed or result.survived else ["No claim was affected."])
+
+
+@app.command()
+def pin(
+    ctx: typer.Context,
+    claims: Annotated[list[str], typer.Argument(metavar="CLAIM...", help="Ids from `brain claims`.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Unpin them.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put claims first in the text that agents get at the start of a conversation.
+
+    Example: brain pin p9d3w1za8r
+    """
+    with open_workspace(ctx) as workspace:
+        result = Operations(workspace).pin(*claims, undo=undo)
+    show(result, as_json, [f"{'Pinned' if result.pinned else 'Not pinned'}: {', '.join(result.claims)}."])
 
 
 @app.command()
