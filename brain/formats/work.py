@@ -13,15 +13,8 @@ from brain.formats.layout import project_short_name
 from brain.formats.phrases import MARK
 from brain.formats.session import NO_BRANCH, Session, Turn
 from brain.formats.times import format_instant
-from brain.formats.tool_calls import (
-    Call,
-    Step,
-    files_changed,
-    files_read,
-    parse_steps,
-    strip_quotes,
-    tool_calls_of,
-)
+from brain.formats.tool_calls import Call, files_changed, files_read, tool_calls_of
+from brain.formats.tool_input import Step, parse_steps, strip_quotes
 from brain.text.own_output import without_own_output
 from brain.text.words import clip
 

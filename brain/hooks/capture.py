@@ -8,14 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from brain.errors import FormatError, NotFoundError
-from brain.formats.policy import refuse_newer
-from brain.importers.checkouts import place_of
-from brain.ops.projects.identity import Projects
 from brain.settings import Settings
-from brain.store import capture_queue
 
 if TYPE_CHECKING:
     from brain.hosts import HookFormat
+    from brain.ops.projects.identity import Projects
 
 _TEXT_FIELDS = {
     "session": "session_id",
@@ -62,6 +59,10 @@ class HookInput(NamedTuple):
 
 def capture(root: Path, hook_input: HookInput, *, ended: bool = True) -> None:
     """Queue the conversation's log, without reading it or taking the lock."""
+    from brain.formats.policy import refuse_newer
+    from brain.importers.checkouts import place_of
+    from brain.store import capture_queue
+
     if not hook_input.transcript or "\0" in hook_input.transcript:
         raise FormatError("The host named no transcript, so the conversation was not captured.")
     if not (root / ".git").exists() or not (root / "brain.toml").is_file():
@@ -78,12 +79,14 @@ def capture(root: Path, hook_input: HookInput, *, ended: bool = True) -> None:
     capture_queue.add(root, transcript, hook_input.folder, ended=ended, checkout=checkout)
 
 
-def is_excluded(transcript: Path, folder: str, known: Projects | None = None) -> bool:
+def is_excluded(transcript: Path, folder: str, known: "Projects | None" = None) -> bool:
     """Whether the user's settings keep this log, or its project, out of imports."""
     settings = Settings.load()
     if not (settings.texts("import.exclude_paths") or settings.texts("import.exclude_projects")):
         return False
+    from brain.importers.checkouts import place_of
     from brain.ops.importing.filtering import Exclusions
+    from brain.ops.projects.identity import Projects
 
     exclusions = Exclusions.load()
     known, place = known or Projects(()), place_of(folder) if folder else None

@@ -9,10 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from brain.formats import layout
-from brain.formats.scope import Audience
-from brain.ops.audience import project_at
 from brain.ops.context.tokens import BYTES_PER_TOKEN, bytes_in
-from brain.ops.projects.identity import Projects
 from brain.store import ledger
 from brain.store.catalog_reader import CatalogReader, StaleCatalogError, open_catalog
 from brain.store.ledger import Ledger
@@ -82,6 +79,10 @@ def _page_in(root: Path, arguments: Mapping[str, object]) -> str | None:
 
 
 def _scoped(root: Path, whole: CatalogReader, folder: str) -> CatalogReader:
+    from brain.formats.scope import Audience
+    from brain.ops.audience import project_at
+    from brain.ops.projects.identity import Projects
+
     whole.require_unchanged([layout.DELETIONS])
     return whole.for_audience(Audience(project_at(Projects.read(root, whole), folder, root)))
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from brain.formats.tool_calls import parse_steps, planned_command, planned_edit, strip_quotes
+from brain.formats.tool_input import parse_steps, planned_command, planned_edit, strip_quotes
 from brain.store import cues
 from brain.store.catalog_reader import CatalogReader
 from brain.store.ledger import Counts

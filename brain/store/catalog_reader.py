@@ -3,19 +3,21 @@
 Hooks and search use it first, and open a `Tree` if it raises `StaleCatalogError`.
 """
 
+from __future__ import annotations
+
 import contextlib
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from brain.formats import layout
-from brain.formats.policy import Policy
-from brain.formats.scope import Audience, Visibility
 from brain.store.paths import CATALOG, git_folder, is_blob, is_journalled, read_head
-from brain.store.scope_filter import QueryFilter
+
+if TYPE_CHECKING:
+    from brain.formats.scope import Audience, Visibility
 
 
 class RowSource(Protocol):
@@ -33,12 +35,16 @@ class CatalogReader:
         self._root, self._connection, self.commit = root, connection, commit
 
     @property
-    def whole(self) -> "CatalogReader":
+    def whole(self) -> CatalogReader:
         return self
 
-    def for_audience(self, audience: Audience | None) -> "CatalogReader":
+    def for_audience(self, audience: Audience | None) -> CatalogReader:
         if audience is None:
             return self
+        # Imported late: most `pre-tool` hooks end before they need an audience.
+        from brain.formats.policy import Policy
+        from brain.formats.scope import Visibility
+
         return _ScopedReader(self, Visibility(audience, Policy.parse(self.read(layout.POLICY) or b"")))
 
     def filtered_paths(self) -> set[str]:
@@ -78,6 +84,8 @@ class _ScopedReader(CatalogReader):
     """A reader restricted to what one audience may see."""
 
     def __init__(self, whole: CatalogReader, visibility: Visibility) -> None:
+        from brain.store.scope_filter import QueryFilter
+
         super().__init__(whole._root, whole._connection, whole.commit)
         self._whole, self._visibility, self._filter = whole, visibility, QueryFilter(whole._connection)
 

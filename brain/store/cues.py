@@ -79,7 +79,7 @@ class Trigger(NamedTuple):
 def triggers(item: str, *, stated: bool) -> Iterator[Trigger]:
     """The readings of a code span in a claim, or of an item that is `stated` in its `applies`.
 
-    A bare program or a top folder in a claim's text is only a mention: it would match too much.
+    In a claim's text, a bare program, a top folder or a type's name would match too much.
     """
     item = item.strip("` ").removeprefix("./")
     first, *rest = _PLACEHOLDER.sub("*", item).split() or [""]
@@ -94,5 +94,6 @@ def triggers(item: str, *, stated: bool) -> Iterator[Trigger]:
         literal = [part for part in (*folders, last) if part and not set(part) & set("*?[")]
         if literal or stated:
             yield Trigger("path", literal[-1] if literal else "*", first.strip("/"))
-    if (name := first.removesuffix("()")) in names(name) and not _FILE_NAME.fullmatch(first):
+    is_used = stated or first.endswith("()") or ("." in first and not _FILE_NAME.fullmatch(first))
+    if is_used and (name := first.removesuffix("()")) in names(name):
         yield Trigger("name", name, name)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from brain.formats.tool_calls import Step
+from brain.formats.tool_input import Step
 from brain.formats.work import Entry, project_path, project_steps
 from brain.text.words import fold_space
 
