@@ -63,7 +63,8 @@ def _run_hook(root: Path, event: str, fields: dict[str, str]) -> str:
     # A hook that gave up would be scored as one that had nothing to say.
     if process.returncode or "brain hook:" in process.stderr:
         raise BrainError(f"The hook {event} failed, so its period was not measured. {process.stderr.strip()}")
-    return process.stdout
+    # Without the temporary path, the same text keeps its verdict when the hooks are run again.
+    return process.stdout.replace(str(root), "~/brain-memory")
 
 
 def by_baseline(history: History, turn: UserTurn) -> str:
