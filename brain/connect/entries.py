@@ -53,7 +53,7 @@ def _hook_command(handler: object) -> list[str] | None:
         return None
     if words[-2:-1] == ["--host"]:
         del words[-2:]
-    return words if words[-2:-1] == ["hook"] and words[-1] in EVENTS and _runs_brain(words[:-2]) else None
+    return words if words[-2:-1] == ["hook"] and words[-1] in EVENTS and runs_brain(words[:-2]) else None
 
 
 def server_command(server: object) -> list[str] | None:
@@ -61,10 +61,10 @@ def server_command(server: object) -> list[str] | None:
     if not isinstance(server, dict) or not isinstance(arguments := server.get("args"), list):
         return None
     words = [str(word) for word in (server.get("command"), *arguments)]
-    return words if "mcp" in words[1:] and _runs_brain(words[: words.index("mcp", 1)]) else None
+    return words if "mcp" in words[1:] and runs_brain(words[: words.index("mcp", 1)]) else None
 
 
-def _runs_brain(words: list[str]) -> bool:
+def runs_brain(words: list[str]) -> bool:
     program = words[:-2] if words[-2:-1] == ["--memory"] else words
     by_name = len(program) == 1 and re.split(r"[/\\]", program[0])[-1] in ("brain", "brain.exe")
     return by_name or program[1:] in (["-m", "brain"], ["-P", "-m", "brain"])
@@ -85,7 +85,7 @@ class InstalledHook(NamedTuple):
 
 
 def find_hooks(text: str) -> Iterator[InstalledHook]:
-    for host_event, groups in _json_value(text, ["hooks"], dict).items():
+    for host_event, groups in json_value(text, ["hooks"], dict).items():
         for group_index, group in enumerate(groups if isinstance(groups, list) else ()):
             handlers = group.get("hooks") if isinstance(group, dict) else None
             for index, handler in enumerate(handlers if isinstance(handlers, list) else ()):
@@ -103,15 +103,15 @@ def set_hooks(text: str, wanted: Handlers, keep: JsonPaths = ()) -> str:
             if handler.entry["command"] != line:
                 text = json_editing.put(text, (*path, "command"), handler.entry["command"])
         else:
-            group = _json_value(text, ["hooks", str(path[1])], list)[path[2]]
-            text = _json_prune(text, path if len(group["hooks"]) > 1 else path[:3], keep)
+            group = json_value(text, ["hooks", str(path[1])], list)[path[2]]
+            text = json_prune(text, path if len(group["hooks"]) > 1 else path[:3], keep)
     groups: dict[tuple[str, str], list[object]] = {}
     for (host_event, _), handler in missing.items():
         groups.setdefault((host_event, handler.matcher), []).append(handler.entry)
     for (host_event, matcher), handlers in groups.items():
-        end = len(_json_value(text, ["hooks", host_event], list))
+        end = len(json_value(text, ["hooks", host_event], list))
         group = ({"matcher": matcher} if matcher else {}) | {"hooks": handlers}
-        text = _json_put(text, ("hooks", host_event, end), group)
+        text = json_put(text, ("hooks", host_event, end), group)
     return text
 
 
@@ -122,7 +122,7 @@ def find_server(text: str, integration: Integration) -> object:
     """The entry that has Brain's server name, whatever it runs, or None."""
     key = integration.server_key
     if not _is_toml(integration):
-        return _json_value(text, [key], dict).get(SERVER_NAME)
+        return json_value(text, [key], dict).get(SERVER_NAME)
     servers = tomllib.loads(text).get(key, {})
     if not isinstance(servers, dict):
         raise ValueError(f"`{key}` must be a table")
@@ -136,7 +136,7 @@ def add_server(text: str, integration: Integration, command: Command) -> str:
         return (
             _toml_add(text, key, entry)
             if _is_toml(integration)
-            else _json_put(text, (key, SERVER_NAME), entry)
+            else json_put(text, (key, SERVER_NAME), entry)
         )
     updates = _server_updates(server, command)
     if updates and _is_toml(integration):
@@ -152,7 +152,7 @@ def remove_server(text: str, integration: Integration, keep: JsonPaths) -> str:
     if not server_command(find_server(text, integration)):
         return text
     key = integration.server_key
-    return _toml_remove(text, key) if _is_toml(integration) else _json_prune(text, (key, SERVER_NAME), keep)
+    return _toml_remove(text, key) if _is_toml(integration) else json_prune(text, (key, SERVER_NAME), keep)
 
 
 def _server_updates(server: object, command: Command) -> dict[str, object]:
@@ -171,19 +171,21 @@ def _server_updates(server: object, command: Command) -> dict[str, object]:
 
 
 def has_json_entries(text: str, integration: Integration) -> bool:
-    return any(find_hooks(text)) or SERVER_NAME in _json_value(text, [integration.server_key], dict)
+    return any(find_hooks(text)) or SERVER_NAME in json_value(text, [integration.server_key], dict)
 
 
 def empty_paths(text: str, integration: Integration) -> list[list[Key]]:
     """The paths of the empty objects and lists that Brain might add to, including the root."""
-    root = _json_value(text, [], dict)
+    root = json_value(text, [], dict)
     events = root.get("hooks") if isinstance(root.get("hooks"), dict) else {}
     paths: list[list[Key]] = [[]] if text.strip() and not root else []
-    paths += ([key] for key in ("hooks", integration.server_key) if root.get(key) == {})
+    paths += ([key] for key in ("hooks", "permissions", integration.server_key) if root.get(key) == {})
+    if isinstance(permissions := root.get("permissions"), dict) and permissions.get("allow") == []:
+        paths.append(["permissions", "allow"])
     return paths + [["hooks", event] for event, groups in events.items() if groups == []]
 
 
-def _json_value(text: str, path: Sequence[str], kind: type) -> Any:
+def json_value(text: str, path: Sequence[str], kind: type) -> Any:
     """The list or object at `path`, or an empty one if it is absent."""
     value: Any = json_editing.load(text) if text.strip() else {}
     for depth in range(len(path) + 1):
@@ -196,11 +198,11 @@ def _json_value(text: str, path: Sequence[str], kind: type) -> Any:
     return value
 
 
-def _json_put(text: str, path: Sequence[Key], value: object) -> str:
+def json_put(text: str, path: Sequence[Key], value: object) -> str:
     return json_editing.put(text if text.strip() else "{}\n", path, value)
 
 
-def _json_prune(text: str, path: Sequence[Key], keep: JsonPaths) -> str:
+def json_prune(text: str, path: Sequence[Key], keep: JsonPaths) -> str:
     """Delete a value, and every parent that this empties unless it is in `keep`."""
     parents = [json_editing.load(text)]
     for key in path[:-1]:

@@ -8,7 +8,7 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-from brain.connect import entries
+from brain.connect import entries, permissions
 from brain.connect.edits import Edit, read_settings
 from brain.connect.entries import Command, Handler, Handlers, JsonPaths
 from brain.disk import make_private_folder, write_atomically
@@ -23,7 +23,13 @@ _SKILL_MARK = "installed-by: brain connect"
 
 
 def plan_connect(host: str, memory: Path) -> list[Edit]:
-    integration, program = _find_integration(host), _brain_command(memory)
+    integration, program = _find_integration(host), brain_command(memory)
+
+    def set_hooks(text: str) -> str:
+        text = entries.set_hooks(text, hook_handlers(host, integration, program))
+        rules = permissions.allow_rules(program)
+        return permissions.set_allow_rules(text, rules) if integration.has_allow_list else text
+
     server_file = integration.server_file()
     add_server = partial(entries.add_server, integration=integration, command=(*program, "mcp"))
     edits = [
@@ -31,10 +37,12 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
     ]
     if integration.hooks_file:
         file = integration.hooks_file()
-        set_hooks = partial(entries.set_hooks, wanted=_handlers(host, integration, program))
-        edits.append(Edit(file, "the hooks", set_hooks, partial(_before_new_hooks, host, file, integration)))
+        before = partial(_before_new_hooks, host, file, integration)
+        edits.append(Edit(file, _hooks_title(integration), set_hooks, before))
+    if integration.sandbox_rules_file:
+        edits.append(_rules_edit(integration.sandbox_rules_file(), permissions.sandbox_rules(program)))
     if skill := skill_file(integration):
-        edits.append(Edit(skill, "the skill", partial(_replace_skill, new=_skill_text(host, program))))
+        edits.append(Edit(skill, "the skill", partial(_replace_own, _SKILL_MARK, skill_text(host, program))))
     return edits
 
 
@@ -47,21 +55,26 @@ def plan_disconnect(host: str) -> list[Edit]:
         return _drop_emptied_file(file, text, new)
 
     def remove_hooks(file: Path, text: str) -> str:
-        return _drop_emptied_file(file, text, entries.set_hooks(text, {}, _saved_empty_paths(file)))
+        new = entries.set_hooks(text, {}, keep := _saved_empty_paths(file))
+        new = permissions.set_allow_rules(new, (), keep) if integration.has_allow_list else new
+        return _drop_emptied_file(file, text, new)
 
     file = integration.server_file()
     edits = [Edit(file, "the MCP server", partial(remove_server, file))]
     if integration.hooks_file:
         file = integration.hooks_file()
-        edits.append(Edit(file, "the hooks", partial(remove_hooks, file), partial(hook_runs.clear, host)))
+        before = partial(hook_runs.clear, host)
+        edits.append(Edit(file, _hooks_title(integration), partial(remove_hooks, file), before))
+    if integration.sandbox_rules_file:
+        edits.append(_rules_edit(integration.sandbox_rules_file(), ""))
     if skill := skill_file(integration):
-        edits.append(Edit(skill, "the skill", partial(_replace_skill, new="")))
+        edits.append(Edit(skill, "the skill", partial(_replace_own, _SKILL_MARK, "")))
     return edits
 
 
 def generic_mcp_config(memory: Path) -> dict[str, object]:
     """The server's entry for any other MCP host, in the form that most of them read."""
-    program, *arguments = _brain_command(memory)
+    program, *arguments = brain_command(memory)
     return {"mcpServers": {entries.SERVER_NAME: {"command": program, "args": [*arguments, "mcp"]}}}
 
 
@@ -78,7 +91,7 @@ def _find_integration(host: str) -> Integration:
     return known[host]
 
 
-def _brain_command(memory: Path) -> tuple[str, ...]:
+def brain_command(memory: Path) -> tuple[str, ...]:
     """A host's PATH may lack `brain`. -P stops Python importing a project's own folder named `brain`."""
     program = (sys.executable, "-P", "-m", "brain", "--memory", str(memory))
     for word in program:
@@ -87,7 +100,16 @@ def _brain_command(memory: Path) -> tuple[str, ...]:
     return program
 
 
-def _handlers(host: str, integration: Integration, program: Command) -> Handlers:
+def _hooks_title(integration: Integration) -> str:
+    return "the hooks, and permission to read the memory" if integration.has_allow_list else "the hooks"
+
+
+def _rules_edit(file: Path, new: str) -> Edit:
+    what = "permission for Brain's reading commands and `remember` to run outside the sandbox"
+    return Edit(file, what, partial(_replace_own, permissions.RULES_MARK, new))
+
+
+def hook_handlers(host: str, integration: Integration, program: Command) -> Handlers:
     handlers = {}
     for hook in integration.hooks:
         command = entries.shell_line((*program, "hook", hook.event, "--host", host))
@@ -96,14 +118,14 @@ def _handlers(host: str, integration: Integration, program: Command) -> Handlers
     return handlers
 
 
-def _skill_text(host: str, program: Command) -> str:
+def skill_text(host: str, program: Command) -> str:
     text = files("brain.connect").joinpath("skills", _SKILL_NAME, "SKILL.md").read_text(encoding="utf-8")
     return text.replace("{{agent}}", host).replace("{{program}}", entries.shell_line(program))
 
 
-def _replace_skill(old: str, new: str) -> str:
-    """A skill without Brain's mark is the user's own, and is left alone."""
-    return old if old and _SKILL_MARK not in old else new
+def _replace_own(mark: str, new: str, old: str) -> str:
+    """A file without Brain's mark is the user's own, and is left alone."""
+    return old if old and mark not in old else new
 
 
 def _drop_emptied_file(file: Path, old: str, new: str) -> str:

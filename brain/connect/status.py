@@ -28,6 +28,8 @@ class Connection:
     """When each hook last ran, newest first. It starts afresh whenever `connect` changes the hooks."""
     untrusted: tuple[str, ...] = ()
     """The installed hooks that the host will not run until its user trusts or enables them there."""
+    plugin: bool = False
+    """Whether Brain's plugin is enabled in the host."""
 
     @property
     def activity(self) -> str:
@@ -57,22 +59,33 @@ def connection_of(host: str) -> Connection:
         server = entries.server_command(entries.find_server(read_settings(file), integration))
         if integration.hooks_file:
             hooks += entries.find_hooks(read_settings(file := integration.hooks_file()))
-        untrusted = tuple(hook.event for hook in hooks if not integration.runs_hook(hook.path[1:]))
+        skipped = (hook.event for hook in hooks if not integration.runs_hook(hook.path[1:]))
+        untrusted = tuple(dict.fromkeys(skipped))
         has_skill = skill is not None and bool(read_settings(file := skill))
     except (BrainError, OSError, ValueError) as error:
         return Connection(host, "broken", None, False, False, (), (f"{file} cannot be read: {error}",))
     commands = [words for words in (server, *(hook.words for hook in hooks)) if words]
+    fired, plugin = hook_runs.last_runs(host), integration.has_plugin()
+    if plugin and not commands:
+        events = tuple(dict.fromkeys(hook.event for hook in integration.hooks))
+        problems: tuple[str, ...] = (
+            () if shutil.which("brain") else ("Its plugin needs `brain` on the PATH.",)
+        )
+        state = "broken" if problems else "connected"
+        return Connection(host, state, None, True, True, events, problems, fired, plugin=True)
     if not commands:
         return Connection(host, "not connected", None, False, has_skill, (), ())
-    events = tuple(hook.event for hook in hooks)
+    events = tuple(dict.fromkeys(hook.event for hook in hooks))
     memories = sorted({words[words.index("--memory") + 1] for words in commands if "--memory" in words[:-1]})
     parts = {"The MCP server": server, "The skill": has_skill or not skill}
     parts |= {f"The {hook.event} hook": hook.event in events for hook in integration.hooks}
     missing = (f"{part} is missing." for part, is_present in parts.items() if not is_present)
     problems = (*missing, *_command_problems(commands, memories))
     state = "broken" if problems else "connected"
-    memory, fired = next(iter(memories), None), hook_runs.last_runs(host)
-    return Connection(host, state, memory, bool(server), has_skill, events, problems, fired, untrusted)
+    memory = next(iter(memories), None)
+    return Connection(
+        host, state, memory, bool(server), has_skill, events, problems, fired, untrusted, plugin
+    )
 
 
 def _command_problems(commands: Sequence[list[str]], memories: Sequence[str]) -> Iterator[str]:

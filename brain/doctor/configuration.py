@@ -120,7 +120,7 @@ def check_hosts(root: Path | None) -> Results:
                 f"Run `brain connect {connection.host}`.",
             )
         elif connection.state == "connected":
-            elsewhere = f" to {connection.memory}" if connection.memory != str(root) else ""
+            elsewhere = f" to {connection.memory}" if connection.memory not in (None, str(root)) else ""
             text = f"{connection.host} is connected{elsewhere}. {connection.activity}".strip()
             if connection.untrusted or (connection.hooks and not connection.fired):
                 step = integrations()[connection.host].next_step

@@ -122,6 +122,12 @@ class Integration(NamedTuple):
     hook_format: HookFormat | None = None
     runs_hook: Callable[[Sequence[str | int]], bool] = lambda path: True
     """Whether the host is willing to run the handler at a path below `hooks` in that file."""
+    has_allow_list: bool = False
+    """Whether that file takes Claude Code's `permissions.allow`, which lets an agent read with no prompt."""
+    sandbox_rules_file: Callable[[], Path] | None = None
+    """A file of Brain's own for Codex's rules, which let its commands run outside the sandbox."""
+    has_plugin: Callable[[], bool] = lambda: False
+    """Whether Brain's plugin is enabled in the host. It does the work of `connect`."""
     skills_folder: Callable[[], Path] | None = None
     next_step: str = ""
     """What the user must still do in the host after connecting, if anything."""

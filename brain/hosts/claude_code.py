@@ -21,6 +21,9 @@ from brain.hosts import (
     token_count,
 )
 
+PLUGIN = "brain@brain"
+"""The plugin's name and its marketplace's, as in `.claude-plugin/marketplace.json`."""
+
 _ARGUMENTS = (
     *("--print", "--output-format", "json", "--no-session-persistence"),
     # No CLAUDE.md, skills, plugins, hooks or MCP servers. `--bare` would drop a subscription's login too.
@@ -114,6 +117,19 @@ def _user_settings() -> dict[str, Any]:
     return settings
 
 
+def _setting(key: str) -> object:
+    """One of the user's settings, or None if the file is not plain JSON, as Claude Code requires."""
+    try:
+        return _user_settings().get(key)
+    except PresetError:
+        return None
+
+
+def _has_plugin() -> bool:
+    plugins = _setting("enabledPlugins")
+    return isinstance(plugins, dict) and plugins.get(PLUGIN) is True
+
+
 def _find_result(output: str) -> dict[str, Any] | None:
     """The result object in the output. With the `verbose` setting, it is the last item of a list."""
     for line in reversed(output.split("\n")):
@@ -167,10 +183,15 @@ HOST: Host = Host(
         hooks=(
             Hook("SessionStart", "session-start", {"timeout": 10}),
             Hook("SessionStart", "catch-up", {"timeout": 600, "async": True}),
+            Hook("UserPromptSubmit", "user-prompt", {"timeout": 10}),
+            Hook("PreToolUse", "pre-tool", {"timeout": 10}, "Bash|PowerShell|Edit|Write|NotebookEdit"),
             Hook("PreCompact", "pre-compact", {"timeout": 10}),
             Hook("SessionEnd", "session-end", {"timeout": 3}),
         ),
         hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
+        runs_hook=lambda path: _setting("disableAllHooks") is not True,
+        has_allow_list=True,
+        has_plugin=_has_plugin,
         skills_folder=lambda: HOST.folder() / "skills",
     ),
     preset=ClaudeCodePreset,

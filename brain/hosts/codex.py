@@ -265,12 +265,15 @@ HOST: Host = Host(
         hooks=(
             Hook("SessionStart", "session-start", {"timeout": 10}),
             Hook("SessionStart", "catch-up", {"timeout": 600, "async": True}),
+            Hook("UserPromptSubmit", "user-prompt", {"timeout": 10}),
+            Hook("PreToolUse", "pre-tool", {"timeout": 10}, "Bash|apply_patch"),
             Hook("PreCompact", "pre-compact", {"timeout": 10}),
             # Codex allows this hook 3 s at most.
             Hook("SessionEnd", "session-end", {"timeout": 3}),
         ),
         hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
         runs_hook=_is_trusted,
+        sandbox_rules_file=lambda: HOST.folder() / "rules" / "brain.rules",
         # All Codex homes share ~/.agents, so a custom home gets its own copy of the skill.
         skills_folder=lambda: (HOST.custom_folder() or Path.home() / ".agents") / "skills",
         next_step="Codex runs new hooks only once you have reviewed and trusted them: type /hooks there.",

@@ -3,11 +3,12 @@
 import copy
 import json
 import math
+import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tantivy import DocAddress, FieldType, Occur, Query
+from tantivy import DocAddress, FieldType, Index, Occur, Query
 
 from brain.search import schema
 from brain.search.state import State
@@ -29,8 +30,7 @@ class Matches(NamedTuple):
 class Part:
     """One of the three indexes: turns, claims or sessions."""
 
-    def __init__(self, folder: Path) -> None:
-        index = schema.open_index(folder)
+    def __init__(self, index: Index) -> None:
         self._schema, self._searcher = index.schema, index.searcher()
         self._counts: dict[str, int] = {}
         self.size = self._searcher.num_docs
@@ -99,9 +99,13 @@ class Part:
 
 
 class IndexView:
-    def __init__(self, folder: Path, state: State) -> None:
+    def __init__(self, source: Path | Mapping[str, Index], state: State) -> None:
+        """`source` is the index's folder, or its parts if they are in memory."""
         self.state = state
-        self.turns, self.claims, self.sessions = (Part(folder / part) for part in schema.PARTS)
+        self.turns, self.claims, self.sessions = (
+            Part(_open_for_reading(source / part) if isinstance(source, Path) else source[part])
+            for part in schema.PARTS
+        )
 
     def restricted_to(self, visibility: Mapping[str, bool] | None) -> "IndexView":
         """A view of only the passages whose origins are visible."""
@@ -119,6 +123,19 @@ class IndexView:
     def passages(self) -> int:
         pages = self.claims.search(self.claims.term("area", "names"), self.claims.size)
         return self.turns.size + self.claims.size - len(pages.addresses)
+
+
+def _open_for_reading(folder: Path) -> Index:
+    """tantivy writes a lock file even to read. If it cannot, as in a sandbox, it is given links instead."""
+    if os.access(folder, os.W_OK):
+        return schema.open_index(folder)
+    from tempfile import TemporaryDirectory
+
+    # The files are mapped when the index opens, so the links need not outlast this.
+    with TemporaryDirectory() as links:
+        for file in folder.glob("[!.]*"):
+            Path(links, file.name).symlink_to(file.absolute())
+        return schema.open_index(Path(links))
 
 
 def idf(count: int, size: int) -> float:

@@ -87,6 +87,41 @@ def update_index(
     return updated
 
 
+def index_in_memory(root: Path, open_tree: OpenTree, progress: Progress) -> IndexView:
+    """Index every file without writing anything, for a process that may write nowhere."""
+    pivots, watched = _head_files(root), _watched_paths(root)
+    pivots_stamp, watched_stamp = state.stamp(root, pivots), state.settled_stamp(root, watched)
+    checked = time.time_ns()
+    indexes = {part: schema.open_index(None) for part in schema.PARTS}
+    writers = {part: index.writer(_HEAP_BYTES, 1) for part, index in indexes.items()}
+    with open_tree() as tree:
+        passages = Passages(tree, checked, claims.reworded(tree))
+        for path in track(_changed_paths(tree, None, {}, [], set(tree.change)), "Indexing", progress):
+            for part, document in passages.documents(path):
+                writers[part].add_document(document)
+        commit, owner = tree.commit, name_term(tree.policy.owner)
+    for part, writer in writers.items():
+        writer.commit()
+        writer.wait_merging_threads()
+        indexes[part].reload()
+    indexed = State(
+        commit=commit,
+        edited={},
+        withdrawn=[],
+        owner=owner,
+        speakers=sorted(passages.speakers),
+        batch=checked,
+        checked=checked,
+        pivots=pivots,
+        pivots_stamp=pivots_stamp,
+        watched=watched,
+        watched_stamp=watched_stamp,
+        own=[],
+        own_stamp=state.stamp(root, []),
+    )
+    return IndexView(indexes, indexed)
+
+
 def _head_files(root: Path) -> list[str]:
     """The few files that change with every commit, pull or checkout."""
     with Git(root) as git:

@@ -179,32 +179,44 @@ class Searcher:
         return view if state.stamp(self._folder, [state.FILE]) == stamp else None
 
     def _update_index(self, *, rebuild: bool = False) -> IndexView:
-        from brain.search.indexer import update_index
+        from brain.search.indexer import index_in_memory, update_index
 
-        with self._lock, self._index_lock():
+        with self._lock, self._index_lock() as can_write:
             self._view = None
-            updated = update_index(self._root, self._folder, self._open_tree, self._progress, rebuild=rebuild)
-            self._view = IndexView(self._folder, updated)
+            if can_write:
+                updated = update_index(
+                    self._root, self._folder, self._open_tree, self._progress, rebuild=rebuild
+                )
+                self._view = IndexView(self._folder, updated)
+            else:
+                self._view = index_in_memory(self._root, self._open_tree, self._progress)
             self._state_stamp = state.stamp(self._folder, [state.FILE])
             return self._view
 
     @contextlib.contextmanager
-    def _index_lock(self) -> Iterator[None]:
-        """Falls back to a temporary folder if the disk is read-only or tantivy rejects the path."""
+    def _index_lock(self) -> Iterator[bool]:
+        """Falls back to a temporary folder if the disk is read-only or tantivy rejects the path.
+
+        Yields False if there is none either, as in an agent's read-only sandbox.
+        """
         from tempfile import TemporaryDirectory
 
         from filelock import FileLock
 
         from brain.store.paths import local_folder
 
+        can_write = True
         with contextlib.ExitStack() as stack:
             try:
                 if self._local.parent == self._root:
                     schema.tantivy_path(local_folder(self._root))
                 stack.enter_context(FileLock(self._local / "search.lock"))
             except (OSError, UnicodeError):
-                self._local = Path(self._resources.enter_context(TemporaryDirectory()))
-            yield
+                try:
+                    self._local = Path(self._resources.enter_context(TemporaryDirectory()))
+                except OSError:
+                    can_write = False
+            yield can_write
 
     # Embeddings
 

@@ -58,3 +58,20 @@ def dream(bench: Bench) -> None:
         bench.brain("config", "set", "model.base_url", server.url_for("openai"))
         bench.brain("config", "set", "model.name", "scripted")
         bench.brain("dream", "--engine", "openai")
+
+
+# Claims that the start text leaves to the hooks, with the prompt or tool call that should bring each.
+REVIEW_PROMPT, FOR_PROMPT = "Open a draft pull request for the ledger export.", "the label `finance`"
+EDITED_FILE, FOR_EDIT = "db/schema.sql", "is overwritten by the migrations"
+COMMAND, FOR_COMMAND = "touch deploy.lock", "holds up every release"
+
+_LESSONS = f"""\
+---
+title: Release traps
+type: learning
+---
+
+- A draft pull request for the ledger export needs {FOR_PROMPT}. <!-- kind=lesson -->
+- `{EDITED_FILE}` {FOR_EDIT}. <!-- kind=lesson -->
+- Running `{COMMAND}` {FOR_COMMAND}. <!-- kind=lesson -->
+"""

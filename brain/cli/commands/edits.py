@@ -1,6 +1,7 @@
 """Commands that change claims: `remember`, `retract`, `pin`, `promote`, `undo` and `forget`."""
 
 import contextlib
+import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -74,6 +75,7 @@ def remember(
     """
     agent = shell_agent_name() if agent is None else agent
     with open_workspace(ctx) as workspace:
+        _require_writable_for_agent(workspace)
         result = Operations(agent_view(workspace, project, is_agent=agent is not None)).remember(
             text,
             subject=subject,
@@ -87,6 +89,18 @@ def remember(
         )
         effects = effect_lines(workspace, result.closed, result.reopened)
         show(result, as_json, chain(_remembered_lines(result), effects))
+
+
+def _require_writable_for_agent(workspace: Workspace) -> None:
+    """A host's sandbox cannot write to the memory. `connect` lets only the full command out of it."""
+    if shell_agent_name() and not os.access(workspace.root, os.W_OK):
+        from brain.connect.entries import shell_line
+        from brain.connect.plan import brain_command
+
+        raise BrainError(
+            "Nothing was stored: this shell cannot write to the memory. Call the `remember` tool, or run this, "
+            f"alone and with no variable or redirection: {shell_line(brain_command(workspace.root))} remember 'TEXT'"
+        )
 
 
 def _remembered_lines(result: Remembered) -> Iterator[str]:

@@ -111,6 +111,7 @@ def _change_lines(changes: Sequence["Change"]) -> Iterator[str]:
 
 def _state_line(connection: "Connection") -> str:
     memory = f" ({connection.memory})" if connection.memory else ""
+    memory = memory or (" (by the plugin)" if connection.plugin else "")
     details = connection.problems or ((connection.activity,) if connection.activity else ())
     return " ".join((f"{connection.host}: {connection.state}{memory}{'.' if details else ''}", *details))
 
