@@ -36,7 +36,22 @@ class _Context(typer.Context):
 
 def _store_memory_option(ctx: typer.Context, param: object, memory: Path | None) -> None:
     if memory:
+        _refuse_redirection(ctx, memory)
         ctx.find_root().obj = memory
+
+
+def _refuse_redirection(ctx: typer.Context, memory: Path) -> None:
+    """A host allows some commands by their first words, so a later word must not change their memory."""
+    from brain.cli.workspace import find_memory, is_agents_shell
+    from brain.disk import absolute
+
+    if is_agents_shell():
+        from brain.connect.permissions import SANDBOX_COMMANDS
+
+        if ctx.info_name in SANDBOX_COMMANDS and find_memory(ctx) not in (None, absolute(memory)):
+            raise typer.BadParameter(
+                f"an agent names another memory first: brain --memory DIR {ctx.info_name}"
+            )
 
 
 def _is_completing() -> bool:

@@ -22,6 +22,7 @@ from brain.connect.entries import (
 # Listed, not derived, so that a new operation is never allowed unseen. None writes, or calls a model.
 READING_TOOLS = ("context", "search", "grep", "read", "index", "sessions", "query", "why")
 READING_COMMANDS = ("context", "search", "sessions", "claims", "query", "why", "vocabulary")
+SANDBOX_COMMANDS = (*READING_COMMANDS, "remember")
 
 RULES_MARK = "# Written by `brain connect`. To keep your edits, delete this line."
 
@@ -68,5 +69,5 @@ def sandbox_rules(program: Command) -> str:
 
     They name Brain by its full path only: an agent could put a program named `brain` in a folder on the PATH.
     """
-    pattern = json.dumps([*program, [*READING_COMMANDS, "remember"]], ensure_ascii=False)
+    pattern = json.dumps([*program, SANDBOX_COMMANDS], ensure_ascii=False)
     return f'{RULES_MARK}\nprefix_rule(\n    pattern = {pattern},\n    decision = "allow",\n)\n'

@@ -72,7 +72,7 @@ def connection_of(host: str) -> Connection:
             () if shutil.which("brain") else ("Its plugin needs `brain` on the PATH.",)
         )
         state = "broken" if problems else "connected"
-        return Connection(host, state, None, True, True, events, problems, fired, plugin=True)
+        return Connection(host, state, None, False, has_skill, events, problems, fired, plugin=True)
     if not commands:
         return Connection(host, "not connected", None, False, has_skill, (), ())
     events = tuple(dict.fromkeys(hook.event for hook in hooks))

@@ -127,6 +127,9 @@ def check_hosts(root: Path | None) -> Results:
                 yield Result("warning", text, step or "Start a conversation there, and check again.")
             else:
                 yield Result("ok", text)
+            if connection.plugin and connection.mcp:
+                text = f"{connection.host} also has Brain's plugin, which then only lists the skill again."
+                yield Result("warning", text, "Uninstall the plugin there.")
     remedy = "Once the cause is gone, `brain hook status --clear` drops this."
     failed = failures.list_recent(root)
     yield from truncate_results(

@@ -90,7 +90,7 @@ def _connect_hosts(run: Run) -> None:
 
 def _connect(run: Run, connection: Connection) -> None:
     host, name = connection.host, title_of(connection.host)
-    edits = plan_connect(host, run.root)
+    edits = [] if connection.plugin and not connection.mcp else plan_connect(host, run.root)
     if changes := preview(edits):
         other = connection.memory if connection.memory != str(run.root) else None
         has_other_memory = other is not None and Path(other, layout.POLICY).is_file()

@@ -27,10 +27,22 @@ def check_loop(bench: Bench, say: Say) -> None:
     bench.check("the claim reaches the model in the next conversation, once", copies == 1, f"{copies} copies")
 
 
+def check_capture(bench: Bench, *command: str) -> None:
+    """`command` starts a conversation, given a prompt. Call this after `pushes.check_subagent`."""
+    bench.kill_while_waiting(*command, "This one is killed.")
+    dream(bench)
+    bench.check("a killed conversation is captured", "This one is killed." in bench.transcripts())
+    bench.check("so is a subagent's", "There are seventeen." in bench.transcripts())
+    state = bench.brain("connect")
+    bench.check(
+        "connect says that the hooks fire", "A hook last fired" in state and "skips" not in state, state
+    )
+
+
 def check_ending(bench: Bench, say: Say) -> None:
     """Call this last: it disconnects the host."""
     dream(bench)
-    echoed = re.findall(rf".*(?:{CLAIM}|<brain-memory|\bc:\w{{6}}).*", bench.transcripts())
+    echoed = re.findall(rf".*(?:{CLAIM}|<brain-memory|From memory|\bc:\w{{10}}).*", bench.transcripts())
     bench.check("nothing that Brain gave the model is imported", not echoed, echoed)
     status = bench.brain("hook", "status")
     bench.check("no hook has failed", "No hook has failed" in status, status)
@@ -58,20 +70,3 @@ def dream(bench: Bench) -> None:
         bench.brain("config", "set", "model.base_url", server.url_for("openai"))
         bench.brain("config", "set", "model.name", "scripted")
         bench.brain("dream", "--engine", "openai")
-
-
-# Claims that the start text leaves to the hooks, with the prompt or tool call that should bring each.
-REVIEW_PROMPT, FOR_PROMPT = "Open a draft pull request for the ledger export.", "the label `finance`"
-EDITED_FILE, FOR_EDIT = "db/schema.sql", "is overwritten by the migrations"
-COMMAND, FOR_COMMAND = "touch deploy.lock", "holds up every release"
-
-_LESSONS = f"""\
----
-title: Release traps
-type: learning
----
-
-- A draft pull request for the ledger export needs {FOR_PROMPT}. <!-- kind=lesson -->
-- `{EDITED_FILE}` {FOR_EDIT}. <!-- kind=lesson -->
-- Running `{COMMAND}` {FOR_COMMAND}. <!-- kind=lesson -->
-"""

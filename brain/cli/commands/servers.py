@@ -36,6 +36,12 @@ def mcp(
     all_tools: AllTools = False,
     project: Project = None,
     all_projects: AllProjects = False,
+    plugin: Annotated[
+        bool,
+        typer.Option(
+            "--plugin", help="For Claude Code's plugin: offer nothing if `connect` has added a server."
+        ),
+    ] = False,
 ) -> None:
     """Serve the memory to an MCP host, on standard input and output.
 
@@ -44,6 +50,16 @@ def mcp(
     Example: brain mcp --read-only
     """
     host = os.getppid()
+    if plugin:
+        from brain.connect.status import connection_of
+
+        if connection_of("claude-code").mcp:
+            from mcp.server import Server
+
+            from brain.mcp import stdio
+
+            stdio.serve(Server("brain"), host)
+            return
     with open_workspace(ctx) as workspace:
         with _without_garbage_collection():
             from brain.mcp import server, stdio

@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+import sys
 
+from host_checks import pushes
 from host_checks.bench import Bench
-from host_checks.loop import check_ending, check_loop
-from host_checks.model import Request
+from host_checks.loop import check_capture, check_ending, check_loop
+from host_checks.model import Call, Request
 
 PACKAGE = "@openai/codex@0.177.3"
 PROGRAM = "codex"
@@ -28,12 +30,61 @@ def check(bench: Bench) -> None:
     def say(prompt: str) -> list[Request]:
         return bench.talk(PROGRAM, "exec", "--strict-config", prompt)
 
+    def resume(prompt: str) -> list[Request]:
+        return bench.talk(PROGRAM, "exec", "--sandbox", "workspace-write", "resume", "--last", prompt)
+
     bench.env["CODEX_API_KEY"] = "sk-made-up"
     bench.write(".codex/config.toml", _CONFIG.format(url=bench.model.url))
     bench.brain("connect", bench.host, "--yes")
+    is_silent = "<brain-memory>\n" not in say("Hello.")[-1].text
+    state = bench.run("brain", "doctor").stdout
+    bench.check("doctor reports untrusted hooks", is_silent and "untrusted" in state, state)
     trust_hooks(bench)
     check_loop(bench, say)
+    sent = bench.model.requests[-1].text
+    bench.check("the skill is listed with its description", "brain-memory: The user's long-term" in sent)
+    patch = f"*** Begin Patch\n*** Add File: {pushes.FILE}\n+-- empty\n*** End Patch"
+    pushes.check_pushes(bench, say, resume, tool("apply_patch", patch), shell)
+    pushes.check_no_approval(bench, say, shell)
+    spawn = {"task_name": "count", "message": pushes.SUBAGENT_TASK, "fork_turns": "none"}
+    steps = (Call("spawn_agent", spawn, "collaboration"), Call("wait_agent", {}, "collaboration"))
+    pushes.check_subagent(bench, say, *steps)
+    for mode in ("read-only", "workspace-write"):
+        check_sandbox(bench, mode)
+    check_capture(bench, PROGRAM, "exec")
     check_ending(bench, say)
+
+
+def tool(name: str, arguments: object) -> Call:
+    """Codex's default model calls tools from JavaScript."""
+    return Call("exec", f"text(await tools.{name}({json.dumps(arguments)}))")
+
+
+def shell(command: str) -> Call:
+    return tool("exec_command", {"cmd": command})
+
+
+def check_sandbox(bench: Bench, mode: str) -> None:
+    program, prompt = f"{sys.executable} -P -m brain --memory {bench.memory}", f"Try the {mode} sandbox."
+    bench.model.scripts[prompt] = [
+        shell("brain search locker"),
+        shell("brain remember 'This needs the full command.'"),
+        shell(f"{program} remember 'Staging resets nightly ({mode}).'"),
+        shell("brain search Staging"),
+        shell(f"{program} search locker"),
+        tool("mcp__brain__remember", {"text": f"Backups run at noon ({mode})."}),
+        shell(f"touch {bench.memory}/outside.md"),
+    ]
+    results = bench.talk(PROGRAM, "exec", "--sandbox", mode, prompt)[-1].results
+    claims = bench.brain("claims")
+    is_found = "zebra" in results[0] and "nightly" in results[3] and "zebra" in results[4]
+    bench.check(f"{mode}: search works", is_found, results)
+    bench.check(f"{mode}: the skill's remember works", f"nightly ({mode})" in claims, results[2])
+    bench.check(f"{mode}: the remember tool works", f"noon ({mode})" in claims, results[5])
+    bench.check(
+        f"{mode}: a bare remember names that command", f"{program} remember" in results[1], results[1]
+    )
+    bench.check(f"{mode}: the memory's files stay read-only", not (bench.memory / "outside.md").exists())
 
 
 def trust_hooks(bench: Bench) -> None:
