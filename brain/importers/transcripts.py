@@ -120,7 +120,7 @@ _PRINTING_COMMANDS = (
 )
 # Matches `brain` only in command position, so not in `grep brain search.py`.
 _RUNS_BRAIN = re.compile(
-    rf"""(?:^\w+: |^|[;&|(]\s*|-m\s+|\brun\s+|-l?c["',\s]+)(?:\S*/)?brain"""
+    rf"""(?:^\w+: |^|[;&|(]\s*|-m\s+|\brun\s+|-l?c["',\s]+|\bcmd"?:\s*["'`])(?:\S*/)?brain"""
     rf"""(?:\s+--memory[ =](?:"[^"]*"|'[^']*'|\S+))?\s+(?:{_PRINTING_COMMANDS})\b""",
     re.MULTILINE,
 )

@@ -2,12 +2,15 @@
 
 # ruff: noqa: T201
 
+import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import termios
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +19,7 @@ from pathlib import Path
 from host_checks.model import Model, Request
 
 _TIMEOUT_SECONDS = 180
+_CODES = re.compile(rb"(?:\x1b\[[0-9;?>]*\w|\s)+")
 
 
 class Bench:
@@ -82,6 +86,39 @@ class Bench:
             raise RuntimeError(f"{command} exited with {done.returncode}: {done.stdout}{done.stderr}")
         return self.model.requests[before:]
 
+    def type_in(self, prompt: str, *command: str, ready: str, leave: str) -> list[Request]:
+        """Type a prompt into the host's own screen once it shows `ready`, then the command to `leave`."""
+        self.model.scripts[prompt], before, screen = ["Understood."], len(self.model.requests), bytearray()
+        keyboard, terminal = os.openpty()
+        termios.tcsetwinsize(terminal, (40, 120))
+
+        def watch() -> None:
+            with contextlib.suppress(OSError):
+                while chunk := os.read(keyboard, 65536):
+                    screen.extend(chunk)
+
+        def enter(text: str, when: str) -> None:
+            if not wait_for(lambda: when.encode() in screen, 60):
+                raise RuntimeError(f"{command[0]} never showed {when!r}: {_CODES.sub(b' ', screen)[-900:]}")
+            # Keys that follow each other at once would count as a paste.
+            for keys in (text, "\r"):
+                time.sleep(1)
+                os.write(keyboard, keys.encode())
+
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+        env = self.env | {"TERM": "xterm-256color"}
+        with subprocess.Popen(command, cwd=self.project, env=env, start_new_session=True, **streams) as host:
+            os.close(terminal)
+            threading.Thread(target=watch, daemon=True).start()
+            try:
+                enter(prompt, ready)
+                enter(leave, "Understood.")
+                host.wait(60)
+            finally:
+                host.kill()
+        os.close(keyboard)
+        return self.model.requests[before:]
+
     def kill_while_waiting(self, *command: str) -> None:
         """Kill the host and its hooks while it waits for the model. The prompt is the last argument."""
         is_waiting, is_killed = threading.Event(), threading.Event()
@@ -120,7 +157,8 @@ class Bench:
             print(f"       {str(detail).strip()[-1200:]}", flush=True)
 
 
-def wait_for(condition: Callable[[], object], seconds: float = 20) -> None:
+def wait_for(condition: Callable[[], object], seconds: float = 20) -> bool:
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.1)
+    return bool(condition())

@@ -98,8 +98,9 @@ def _require_writable_for_agent(workspace: Workspace) -> None:
         from brain.connect.plan import brain_command
 
         raise BrainError(
-            "Nothing was stored: this shell cannot write to the memory. Call the `remember` tool, or run this, "
-            f"alone and with no variable or redirection: {shell_line(brain_command(workspace.root))} remember 'TEXT'"
+            "Nothing was stored: this shell cannot write to the memory. Call the `remember` tool, "
+            "or run this alone, with no variable or redirection: "
+            f"{shell_line(brain_command(workspace.root))} remember 'TEXT'"
         )
 
 

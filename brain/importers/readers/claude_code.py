@@ -330,6 +330,7 @@ _KNOWN = (
     *("user", "assistant", "system", "attachment", "progress", "queue-operation", "custom-title", "ai-title"),
     *("permission-mode", "mode", "agent-name", "agent-color", "agent-setting", "worktree-state", "tag"),
     *("frame-link", "pr-link", "bridge-session", "last-prompt", "atis-latch", "relocated"),
+    *("tools-used", "cost-state", "call-started"),
     *_WITHOUT_SESSION,
 )
 
@@ -378,6 +379,9 @@ class _Log:
         kind = record.word("type")
         if not kind:
             raise FormatError('a record must be an object with a "type"')
+        # These copy what was sent to the model, with the hooks' text. The dialogue has records of its own.
+        if kind.startswith("api-request"):
+            return
         if kind not in ("user", "assistant", "system") and Fields(record.get("message")).has("content"):
             raise FormatError(f"a message in a record of unknown type {kind!r:.60} was left out")
         if kind not in _KNOWN:

@@ -1,5 +1,6 @@
 """Brain inside Claude Code."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -18,6 +19,10 @@ def check(bench: Bench) -> None:
     def say(prompt: str) -> list[Request]:
         return bench.talk(PROGRAM, "--print", prompt)
 
+    def type_in(prompt: str) -> list[Request]:
+        """Brain does not take a headless prompt for the user's words."""
+        return bench.type_in(prompt, PROGRAM, ready="❯", leave="/exit")
+
     def resume(prompt: str) -> list[Request]:
         return bench.talk(PROGRAM, "--print", "--continue", "--allowedTools=Write,Bash", prompt)
 
@@ -29,8 +34,9 @@ def check(bench: Bench) -> None:
         "DISABLE_ERROR_REPORTING": "1",
         "DISABLE_AUTOUPDATER": "1",
     }
+    bench.write(".claude.json", json.dumps(first_run_answers(bench)))
     bench.brain("connect", bench.host, "--yes")
-    check_loop(bench, say)
+    check_loop(bench, type_in)
     edit = Call("Write", {"file_path": str(bench.project / pushes.FILE), "content": "-- empty"})
     pushes.check_pushes(bench, say, resume, edit, shell)
     pushes.check_no_approval(bench, say, shell)
@@ -42,6 +48,14 @@ def check(bench: Bench) -> None:
     check_capture(bench, PROGRAM, "--print")
     check_ending(bench, say)
     check_plugin(bench, say)
+
+
+def first_run_answers(bench: Bench) -> dict[str, object]:
+    return {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [bench.env["ANTHROPIC_API_KEY"]], "rejected": []},
+        "projects": {str(bench.project): {"hasTrustDialogAccepted": True}},
+    }
 
 
 def shell(command: str) -> Call:

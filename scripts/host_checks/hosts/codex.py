@@ -19,28 +19,35 @@ analytics.enabled = false
 feedback.enabled = false
 features.plugins = false
 features.apps = false
+features.daemon_auto_start = false
 
 [sandbox_workspace_write]
 # This home is in /tmp, which the sandbox would leave writable. A real home is not.
 exclude_slash_tmp = true
+
+[projects."{project}"]
+trust_level = "trusted"
 """
 
 
 def check(bench: Bench) -> None:
     def say(prompt: str) -> list[Request]:
-        return bench.talk(PROGRAM, "exec", "--strict-config", prompt)
+        return bench.talk(PROGRAM, "exec", "--strict-config", "--sandbox", "read-only", prompt)
+
+    def type_in(prompt: str) -> list[Request]:
+        return bench.type_in(prompt, PROGRAM, ready="›", leave="/quit")
 
     def resume(prompt: str) -> list[Request]:
         return bench.talk(PROGRAM, "exec", "--sandbox", "workspace-write", "resume", "--last", prompt)
 
-    bench.env["CODEX_API_KEY"] = "sk-made-up"
-    bench.write(".codex/config.toml", _CONFIG.format(url=bench.model.url))
+    bench.write(".codex/config.toml", _CONFIG.format(url=bench.model.url, project=bench.project))
+    bench.write(".codex/auth.json", json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": "sk-made-up"}))
     bench.brain("connect", bench.host, "--yes")
     is_silent = "<brain-memory>\n" not in say("Hello.")[-1].text
     state = bench.run("brain", "doctor").stdout
     bench.check("doctor reports untrusted hooks", is_silent and "untrusted" in state, state)
     trust_hooks(bench)
-    check_loop(bench, say)
+    check_loop(bench, type_in)
     sent = bench.model.requests[-1].text
     bench.check("the skill is listed with its description", "brain-memory: The user's long-term" in sent)
     patch = f"*** Begin Patch\n*** Add File: {pushes.FILE}\n+-- empty\n*** End Patch"
