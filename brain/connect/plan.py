@@ -8,7 +8,7 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-from brain.connect import entries, permissions
+from brain.connect import entries, features, permissions
 from brain.connect.edits import Edit, read_settings
 from brain.connect.entries import Command, Handler, Handlers, JsonPaths
 from brain.disk import make_private_folder, write_atomically
@@ -19,6 +19,7 @@ from brain.store import hook_runs
 from brain.store.paths import state_folder
 
 _SKILL_NAME = "brain-memory"
+_FLAGS = "descriptions in the list of skills"
 _SKILL_MARK = "installed-by: brain connect"
 
 
@@ -35,6 +36,8 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
     edits = [
         Edit(server_file, "the MCP server", add_server, partial(_save_empty_paths, server_file, integration))
     ]
+    if integration.feature_flags:
+        edits.append(Edit(server_file, _FLAGS, partial(features.add_flags, flags=integration.feature_flags)))
     if integration.hooks_file:
         file = integration.hooks_file()
         before = partial(_before_new_hooks, host, file, integration)
@@ -60,7 +63,8 @@ def plan_disconnect(host: str) -> list[Edit]:
         return _drop_emptied_file(file, text, new)
 
     file = integration.server_file()
-    edits = [Edit(file, "the MCP server", partial(remove_server, file))]
+    edits = [Edit(file, _FLAGS, features.remove_flags)] if integration.feature_flags else []
+    edits.append(Edit(file, "the MCP server", partial(remove_server, file)))
     if integration.hooks_file:
         file = integration.hooks_file()
         before = partial(hook_runs.clear, host)

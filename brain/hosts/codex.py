@@ -267,6 +267,8 @@ HOST: Host = Host(
             Hook("SessionStart", "catch-up", {"timeout": 600, "async": True}),
             Hook("UserPromptSubmit", "user-prompt", {"timeout": 10}),
             Hook("PreToolUse", "pre-tool", {"timeout": 10}, "Bash|apply_patch"),
+            # A subagent has a log of its own, which no other event names.
+            Hook("SubagentStart", "catch-up", {"timeout": 600, "async": True}),
             Hook("PreCompact", "pre-compact", {"timeout": 10}),
             # Codex allows this hook 3 s at most.
             Hook("SessionEnd", "session-end", {"timeout": 3}),
@@ -274,6 +276,8 @@ HOST: Host = Host(
         hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
         runs_hook=_is_trusted,
         sandbox_rules_file=lambda: HOST.folder() / "rules" / "brain.rules",
+        # By default Codex lists skills by name alone, so its model cannot tell when to use one.
+        feature_flags={"omit_skill_descriptions": False},
         # All Codex homes share ~/.agents, so a custom home gets its own copy of the skill.
         skills_folder=lambda: (HOST.custom_folder() or Path.home() / ".agents") / "skills",
         next_step="Codex runs new hooks only once you have reviewed and trusted them: type /hooks there.",
