@@ -93,6 +93,10 @@ class _Hook:
         hook_input = HookInput()
         with self.recording_errors():
             hook_input = self._read_input()
+        if self._event == SUBAGENT and hook_input.transcript:
+            # Codex gives a subagent a log of its own, which no end hook names.
+            with self.recording_errors():
+                capture(root, hook_input, ended=False)
         if self._event in (START, SUBAGENT):
             self._session_start(root, hook_input)
             self._start_dream(root)

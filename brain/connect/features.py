@@ -31,6 +31,5 @@ def remove_flags(text: str) -> str:
     mark = rf"  {re.escape(_MARK)}(?:\r?\n|\Z)"
     text = re.sub(rf"(?m)^[\w.]+ = (?:true|false){mark}", "", text)
     # The table stays if the user has put a flag of their own in it.
-    if not tomllib.loads(text).get("features"):
-        return re.sub(rf"(?m)(?:(?<=\n)\r?\n)?^\[features\]{mark}", "", text)
+    text = re.sub(rf"(?m)(?:(?<=\n)\r?\n)?^\[features\]{mark}(?=(?:\s|#.*$)*(?:\[|\Z))", "", text)
     return text.replace(f"[features]  {_MARK}", "[features]")

@@ -58,9 +58,9 @@ def plan_disconnect(host: str) -> list[Edit]:
         return _drop_emptied_file(file, text, new)
 
     def remove_hooks(file: Path, text: str) -> str:
-        new = entries.set_hooks(text, {}, keep := _saved_empty_paths(file))
-        new = permissions.set_allow_rules(new, (), keep) if integration.has_allow_list else new
-        return _drop_emptied_file(file, text, new)
+        keep = _saved_empty_paths(file)
+        new = permissions.set_allow_rules(text, (), keep) if integration.has_allow_list else text
+        return _drop_emptied_file(file, text, entries.set_hooks(new, {}, keep))
 
     file = integration.server_file()
     edits = [Edit(file, _FLAGS, features.remove_flags)] if integration.feature_flags else []

@@ -183,6 +183,7 @@ HOST: Host = Host(
         hooks=(
             Hook("SessionStart", "session-start", {"timeout": 10}),
             Hook("SessionStart", "catch-up", {"timeout": 600, "async": True}),
+            Hook("SubagentStart", "subagent-start", {"timeout": 10}),
             Hook("UserPromptSubmit", "user-prompt", {"timeout": 10}),
             Hook("PreToolUse", "pre-tool", {"timeout": 10}, "Bash|PowerShell|Edit|Write|NotebookEdit"),
             Hook("PreCompact", "pre-compact", {"timeout": 10}),

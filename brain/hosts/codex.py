@@ -265,10 +265,9 @@ HOST: Host = Host(
         hooks=(
             Hook("SessionStart", "session-start", {"timeout": 10}),
             Hook("SessionStart", "catch-up", {"timeout": 600, "async": True}),
+            Hook("SubagentStart", "subagent-start", {"timeout": 10}),
             Hook("UserPromptSubmit", "user-prompt", {"timeout": 10}),
             Hook("PreToolUse", "pre-tool", {"timeout": 10}, "Bash|apply_patch"),
-            # A subagent has a log of its own, which no other event names.
-            Hook("SubagentStart", "catch-up", {"timeout": 600, "async": True}),
             Hook("PreCompact", "pre-compact", {"timeout": 10}),
             # Codex allows this hook 3 s at most.
             Hook("SessionEnd", "session-end", {"timeout": 3}),

@@ -173,8 +173,8 @@ def test_entries_that_earlier_releases_or_the_user_wrote_are_updated_in_place_an
     assert (connection_of("claude-code").mcp, connection_of("claude-code").hooks) == (True, ("session-end",))
     apply(plan_connect("claude-code", root))
     (group,) = json.loads(settings.read_bytes())["hooks"]["SessionEnd"]
-    assert [(hook["timeout"], hook["command"].split()[-2:]) for hook in group["hooks"]] == [
-        (2, ["hook", "session-end"])
+    assert [(hook["timeout"], hook["command"].split()[-4:]) for hook in group["hooks"]] == [
+        (2, ["hook", "session-end", "--host", "claude-code"])
     ]
     apply(plan_disconnect("claude-code"))
     assert (json.loads(settings.read_bytes()), json.loads(servers.read_bytes())) == ({}, {})

@@ -48,7 +48,7 @@ def check(bench: Bench) -> None:
     bench.check("doctor reports untrusted hooks", is_silent and "untrusted" in state, state)
     trust_hooks(bench)
     check_loop(bench, type_in)
-    sent = bench.model.requests[-1].text
+    sent = "".join(request.text for request in bench.model.requests)
     bench.check("the skill is listed with its description", "brain-memory: The user's long-term" in sent)
     patch = f"*** Begin Patch\n*** Add File: {pushes.FILE}\n+-- empty\n*** End Patch"
     pushes.check_pushes(bench, say, resume, tool("apply_patch", patch), shell)

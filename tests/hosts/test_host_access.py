@@ -1,0 +1,155 @@
+"""What `connect` lets an agent do unasked, what it reports of the hooks, and the plugin."""
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+import filelock
+import pytest
+import support
+from in_process import brain
+
+from brain import Memory
+from brain.connect import features, permissions
+from brain.connect.edits import apply
+from brain.connect.plan import brain_command, plan_connect, plan_disconnect
+from brain.connect.status import connection_of
+from brain.doctor.configuration import check_hosts
+from brain.hosts import integrations
+from brain.hosts.claude_code import PLUGIN
+from brain.operations import offered_by
+from brain.store import hook_runs
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+posix = pytest.mark.skipif(os.name == "nt", reason="a POSIX shell, and links")
+
+
+def write(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(text.encode())
+    return file
+
+
+def test_the_allowed_tools_only_read():
+    reading = {op.name for op in offered_by("mcp") if op.effect == "reads" and not op.tool.serves_write}
+    assert set(permissions.READING_TOOLS) <= reading
+
+
+@pytest.mark.parametrize(
+    "own",
+    ["{}", '{"allow": []}', '{"allow": ["mcp__brain__remember", "Bash(make search *)", 3], "deny": []}'],
+)
+def test_rules_follow_the_memory_and_leave_the_users_own(home, tmp_path, own):
+    settings = write(home / ".claude/settings.json", before := f'{{"permissions": {own}}}')
+    apply(plan_connect("claude-code", tmp_path / "old"))
+    apply(plan_connect("claude-code", tmp_path / "new"))
+    rules = json.loads(settings.read_bytes())["permissions"]["allow"]
+    assert rules == json.loads(own).get("allow", []) + permissions.allow_rules(
+        brain_command(tmp_path / "new")
+    )
+    apply(plan_disconnect("claude-code"))
+    assert settings.read_text() == before
+
+
+def test_a_path_never_becomes_a_wildcard(tmp_path):
+    assert not any("--memory" in rule for rule in permissions.allow_rules(brain_command(tmp_path / "*")))
+
+
+def test_an_allowed_command_cannot_be_sent_to_another_memory(memory, tmp_path, monkeypatch):
+    Memory.create(tmp_path / "other").close()
+    command = ("--memory", memory.path, "claims", "--memory")
+    assert brain(*command, tmp_path / "other").returncode == 0
+    monkeypatch.setenv("CODEX_THREAD_ID", "1")
+    assert [brain(*command, path).returncode for path in (memory.path, tmp_path / "other")] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'model = "o3"\n',
+        "[features]\r\napps = false\r\n\r\n[tui]\r\nx = 1\r\n",
+        "features.apps = false\n",
+        "[features.proxy]\nx = 1\n",
+    ],
+)
+def test_a_feature_flag_is_added_once_and_removed_exactly(text):
+    added = features.add_flags(text, {"omit": False})
+    assert tomllib.loads(added)["features"]["omit"] is False
+    assert features.add_flags(added, {"omit": False}) == added
+    assert features.remove_flags(added) == text
+
+
+def test_the_users_own_flag_stays():
+    text = "[features]\nomit = true\n"
+    assert features.add_flags(text, {"omit": False}) == features.remove_flags(text) == text
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_a_tool_hook_only_adds_context(host):
+    reply = json.loads(integrations()[host].hook_format.format_reply("pre-tool", "Careful."))
+    assert reply == {"hookSpecificOutput": {"hookEventName": "PreToolUse", "additionalContext": "Careful."}}
+
+
+def test_hooks_count_as_working_only_once_one_has_fired(memory, tmp_path):
+    def states():
+        return [result.state for result in check_hosts(memory.path)]
+
+    apply(plan_connect("claude-code", memory.path))
+    assert states() == ["warning"] and "No hook has fired yet" in brain("connect").stdout
+    support.brain("--memory", memory.path, "hook", "pre-tool", "--host", "claude-code", input="{}")
+    assert states() == ["ok"] and "(pre-tool)" in brain("connect").stdout
+    apply(plan_connect("claude-code", tmp_path / "moved"))
+    assert connection_of("claude-code").fired == {}
+
+
+def test_codex_hooks_that_are_untrusted_or_off_are_named(memory, home):
+    apply(plan_connect("codex", memory.path))
+    assert connection_of("codex").untrusted == connection_of("codex").hooks
+    config, hooks = home / ".codex/config.toml", home / ".codex/hooks.json"
+    states = {"session_end": "", "pre_compact": "enabled = false\n"}
+    tables = (
+        f"[hooks.state.'{hooks}:{name}:0:0']\ntrusted_hash = 'x'\n{more}" for name, more in states.items()
+    )
+    write(config, "\n".join((config.read_text(), *tables)))
+    hook_runs.record("codex", "session-end")
+    assert set(connection_of("codex").hooks) - set(connection_of("codex").untrusted) == {"session-end"}
+    assert [(result.state, "pre-compact" in str(result)) for result in check_hosts(memory.path)] == [
+        ("warning", True)
+    ]
+
+
+def refuse(*arguments, **options):
+    raise PermissionError
+
+
+def test_search_needs_no_writable_folder(memory, monkeypatch):
+    memory.remember("My locker is beside the zebra poster.")
+    monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
+    monkeypatch.setattr(tempfile, "TemporaryDirectory", refuse)
+    assert "zebra" in memory.search("locker")[0].text
+    assert not list(memory.path.glob(".brain/search-*"))
+
+
+def test_the_plugin_matches_connect():
+    for file, text in runpy.run_path(str(REPOSITORY / "scripts/plugin.py"))["generated_files"]().items():
+        assert file.read_text("utf-8") == text, "Run scripts/plugin.py."
+    market = json.loads((REPOSITORY / ".claude-plugin/marketplace.json").read_bytes())
+    assert f"{market['plugins'][0]['name']}@{market['name']}" == PLUGIN
+
+
+@posix
+def test_the_plugins_hooks_give_way_to_connects(memory):
+    def start():
+        env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        command = ("sh", REPOSITORY / "plugin/hooks/run", "session-start")
+        env["BRAIN_MEMORY"] = str(memory.path)
+        return subprocess.run(command, input="{}", env=env, capture_output=True, text=True, check=True).stdout
+
+    assert "<brain-memory>" in start()
+    apply(plan_connect("claude-code", memory.path))
+    assert start() == ""
