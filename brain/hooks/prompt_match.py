@@ -28,11 +28,15 @@ _SITUATION_SLACK = 3
 """How many other terms may stand among those of a situation."""
 
 _QUESTION_CHARACTERS = 400
+# A question that opens with a modal verb is mostly a request: "can we add a test?"
 _QUESTION = re.compile(
-    r"(?:^|[.!?:,] )(?:wh(?:at|y|en|ere|ich|o)|how|is|are|was|were|do|does|did|has|have)\b[^?]*\?",
+    r"(?:^|[.!?:] )(?:wh(?:at|y|en|ere|ich|o)|how|is|are|was|were|do|does|did|has|have"
+    r"|(?:can|should) I)\b[^?]*\?",
     re.IGNORECASE,
 )
 _POINTER = re.compile(r"\b(?:this|these|those|here|you|your)\b", re.IGNORECASE)
+_PRONOUN = re.compile(r"\b(?:we|it|they|them|he|she|that)\b", re.IGNORECASE)
+_BEYOND_THE_CODE = re.compile(r"\b(?:why|did|was|were|had|should I|I should)\b", re.IGNORECASE)
 
 
 class _Threshold(NamedTuple):
@@ -46,6 +50,8 @@ class _Threshold(NamedTuple):
 # Most prompts go on from the conversation, so their words are only part of their subject, and a match must be
 # close. A question that stands alone has its whole subject in its words, and any near claim may answer it.
 _FOR_REQUESTS, _FOR_QUESTIONS = _Threshold(0.95, 0.87, 8), _Threshold(0.55, 0.65, 6)
+# A reason, the past and what ought to be done cannot be read from the code, so memory is the only source.
+_FOR_RECOLLECTIONS = _Threshold(0.45, 0.55, 8)
 
 _COUNT = "SELECT count(*) FROM (SELECT 1 FROM cues WHERE term = ? LIMIT ?)"
 _PROMPTS = (
@@ -65,7 +71,7 @@ def matching_claims(catalog: CatalogReader, prompt: str, counts: Mapping[str, Co
     terms = cues.terms(prompt)
     names = set(terms).difference(cues.name_parts(prompt))
     scores, size = _scores(catalog, terms, names) if names or len(set(terms)) > 1 else ({}, 0.0)
-    threshold = _FOR_QUESTIONS if _is_standalone_question(prompt) else _FOR_REQUESTS
+    threshold = _threshold_for(prompt)
     best = max(scores.values(), default=0.0)
     is_clear = best >= threshold.fit * math.sqrt(max(size, 1))
     close = {claim_id for claim_id, score in scores.items() if is_clear and score >= threshold.near * best}
@@ -77,11 +83,14 @@ def matching_claims(catalog: CatalogReader, prompt: str, counts: Mapping[str, Co
     return sorted(sorted(close | noted), key=rank, reverse=True)[: threshold.lines]
 
 
-def _is_standalone_question(prompt: str) -> bool:
-    """Whether the prompt is a short question that points neither at the conversation nor at the agent."""
-    return (
-        len(prompt) < _QUESTION_CHARACTERS and bool(_QUESTION.search(prompt)) and not _POINTER.search(prompt)
-    )
+def _threshold_for(prompt: str) -> _Threshold:
+    """A question stands alone if it is short, and points neither at the conversation nor at the agent."""
+    questions = " ".join(_QUESTION.findall(prompt)) if len(prompt) < _QUESTION_CHARACTERS else ""
+    if not questions or _POINTER.search(prompt):
+        return _FOR_REQUESTS
+    if _BEYOND_THE_CODE.search(questions):
+        return _FOR_RECOLLECTIONS
+    return _FOR_REQUESTS if _PRONOUN.search(questions) else _FOR_QUESTIONS
 
 
 def _by_situation(catalog: CatalogReader, prompt: str, terms: Sequence[str]) -> Iterator[str]:
@@ -98,7 +107,10 @@ def _by_situation(catalog: CatalogReader, prompt: str, terms: Sequence[str]) -> 
 
 
 def _scores(catalog: CatalogReader, terms: Sequence[str], names: set[str]) -> tuple[dict[str, float], float]:
-    """The weight of the terms that each claim shares with the prompt, and the weight of all its terms."""
+    """The weight of the terms that each claim shares with the prompt, and the weight of all its terms.
+
+    `names` are the terms that were written in camel case, which say more than a word does.
+    """
     claims = catalog.whole.rows("SELECT count(*) FROM pushable")[0][0]
     prompts = [line for (lines,) in catalog.rows(_PROMPTS, _RECENT_SESSIONS) for line in lines.split("\n")]
     said = Counter(" ".join(prompts).split())

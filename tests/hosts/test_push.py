@@ -83,6 +83,11 @@ def test_a_prompt_gets_the_claim_that_bears_on_it_and_most_get_nothing(shop):
     assert prompt(shop, None) == prompt(shop, {"text": 1}) == prompt(shop, "\ud800\0" * 9000) == ""
 
 
+def test_a_question_that_stands_alone_needs_a_less_close_match_than_a_request(shop):
+    assert not prompt(shop, "can you tidy the exporter and the nightly job?")
+    assert "nightly report" in prompt(shop, "Why did the nightly job stop?")
+
+
 def test_a_prompt_gets_no_more_than_the_budget(shop):
     text = prompt(shop, "Which courier wants large printed parcel labels?")
     assert 3 < text.count(" c:") < 8 and tokens_in(text) <= PROMPT_TOKENS
