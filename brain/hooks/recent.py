@@ -28,7 +28,8 @@ _SENTENCES = re.compile(r".{20,}(?:(?<!\d)[.?!](?= [^a-z])|[。\uff1f\uff01])")
 _SELECT = "SELECT moment, path, id, started, turns, title, project FROM {db}.sessions WHERE {seen} AND"
 _SESSIONS = _SELECT + " project IS ? AND +kind = 'conversation'"
 _ON_BRANCH = (
-    _SELECT + " path IN (SELECT path FROM {db}.work WHERE kind = 'branch' AND key = ?)"
+    _SELECT + " path IN"
+    " (SELECT path FROM {db}.work WHERE kind = 'branch' AND key = ? ORDER BY rowid DESC LIMIT 100)"
     " AND +project IS ? AND +kind = 'conversation' ORDER BY moment DESC LIMIT 5"
 )
 
@@ -58,9 +59,11 @@ def last_conversations(
     query = f"{_SESSIONS} ORDER BY moment DESC LIMIT {_MAX_STORED_READ}"
     origins = [project] if project else [None, Path.home().as_posix()]
     rows = {row for origin in origins for row in catalog.rows(query, origin)}
-    on_branch = catalog.rows(_ON_BRANCH, here.casefold(), project) if here else []
+    rows.update(catalog.rows(_ON_BRANCH, here.casefold(), project) if here else ())
     newest = sorted(
-        {*rows, *on_branch}, key=lambda row: (row in on_branch, row[0] or 0, row[1]), reverse=True
+        rows,
+        key=lambda row: (bool(here) and _last_branch(catalog, row[1]) == here, row[0] or 0, row[1]),
+        reverse=True,
     )
     for _, path, session, started, turns, title, session_project in newest:
         if len(found) == len(queued) + _MAX_SHOWN:
@@ -115,7 +118,10 @@ def _describe_stored(catalog: RowSource, path: str, session: str, turns: int) ->
     if not through or through[0][0] < turns:
         return [f"{path} (not yet dreamt)", *exchange]
     summarised = [(claim_id, text) for claim_id, _, text in catalog.rows(query, summary)]
-    return [path, *(_first_of_each_label(summarised)[:_SUMMARY_LINES] if summarised else exchange)]
+    lines = _first_of_each_label(summarised) if summarised else exchange
+    if any(text.startswith("Asked, ") and text.endswith("…”") for _, text in summarised):
+        lines = [*_format_exchange(by_role["user"], None), *lines]
+    return [path, *lines[:_SUMMARY_LINES]]
 
 
 def _first_of_each_label(claims: list[tuple[str, str]]) -> list[str]:

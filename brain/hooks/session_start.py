@@ -119,7 +119,7 @@ class _Builder:
         typed = [line for line in lines.hand_written() if index or line.role == "preference"]
         pinned = _Section("Pinned by the owner", lines.pinned(), points_to_rest=True)
         written = _Section("Written by the owner", typed, points_to_rest=True)
-        rules = _Section("Standing instructions", lines.instructions(), points_to_rest=True)
+        rules = _Section("Standing instructions and preferences", lines.instructions(), points_to_rest=True)
         checks = _Section("How to check work here", lines.checks() if index else [])
         personal = _Section("About the owner", lines.personal() if is_full else [])
         remembered = _Section("Lately remembered", lines.remembered() if is_full else [])

@@ -132,7 +132,7 @@ class StartLines:
         if not self._project:
             return []
         lines = [*self._local, *self._with_role("ruled-out"), *self._with_role("decision")]
-        return sorted(self._by_standing(lines), key=lambda line: line.role != "open")
+        return sorted(self._by_standing(lines), key=lambda line: (line.role != "open", line.role == "place"))
 
     def format(self, line: Line) -> str:
         """The line as shown. A claim from a subject's page names that subject, so that it stands alone."""

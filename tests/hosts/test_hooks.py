@@ -148,7 +148,9 @@ def dreamt(memory):
 
 def test_the_start_is_for_this_project_and_is_never_learnt_again(dreamt, tmp_path):
     shown = start_from_cache(dreamt)
-    assert "short answers" in shown.partition("Standing instructions:")[2].partition("\n\n")[0]
+    assert (
+        "short answers" in shown.partition("Standing instructions and preferences:")[2].partition("\n\n")[0]
+    )
     assert "make test" in shown
     assert "make test" not in start_from_cache(dreamt, "/work/other/shop")
     before = {(claim.id, claim.citations) for claim in dreamt.claims()}

@@ -78,7 +78,7 @@ def append(memory, text):
 
 
 def test_instructions_of_every_page_rank_by_how_often_and_how_lately_and_stand_alone(shop):
-    rules = section(shop, "Standing instructions")
+    rules = section(shop, "Standing instructions and preferences")
     assert claim_ids(rules) == [OFTEN, SCOPED, NEW, SAME_DAY, OLD]
     assert f"- Migrations: They must stay reversible. c:{SCOPED}\n" in rules
     assert section(shop, "How to check work here") == f"- Check with `make verify`. c:{CHECK}"
@@ -90,7 +90,13 @@ def test_being_opened_settles_a_tie_but_does_not_outweigh_repetition(shop):
     for number in range(20):
         Ledger(shop.path, f"c{number}").record_push([SAME_DAY])
         ledger.record_opened(shop.path, [SAME_DAY])
-    assert claim_ids(section(shop, "Standing instructions")) == [OFTEN, SCOPED, SAME_DAY, NEW, OLD]
+    assert claim_ids(section(shop, "Standing instructions and preferences")) == [
+        OFTEN,
+        SCOPED,
+        SAME_DAY,
+        NEW,
+        OLD,
+    ]
 
 
 def test_a_pin_puts_a_claim_first_in_its_own_project_until_it_is_undone(shop, cli):
