@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from brain.formats.session import NO_BRANCH
 from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tombstones import TombstoneFilter
 from brain.hosts import all_hosts
@@ -80,7 +81,7 @@ def preview_log(
     time = next((message.time for message in reversed(messages) if message.time), None)
     date = time.date().isoformat() if time else None
     branch = next((message.branch for message in reversed(messages) if message.branch), None)
-    branch = branch and tombstones.phrases.scrub(safe_branch(branch))
+    branch = tombstones.phrases.scrub(branch) if branch and safe_branch(branch) != NO_BRANCH else None
     return (
         LogPreview(session_id, labels.project, labels.folder, date, prompt, reply, branch)
         if prompt or reply

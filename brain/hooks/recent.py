@@ -8,7 +8,6 @@ from typing import NamedTuple
 from brain.errors import BrainError
 from brain.formats import layout
 from brain.formats.scope import project_or_none
-from brain.formats.session import NO_BRANCH
 from brain.hooks.capture import is_excluded
 from brain.importers.checkouts import branch_at, place_of
 from brain.ops.audience import project_at
@@ -47,9 +46,7 @@ def last_conversations(
     here = branch_at(folder) if project else None
 
     def label(branch: str | None) -> str:
-        if not branch or branch == NO_BRANCH:
-            return ""
-        return f"{'this ' if branch == here else ''}branch {clip(branch, 80)}, "
+        return f"{'this ' if branch == here else ''}branch {clip(branch, 80)}, " if branch else ""
 
     queued = dict(_describe_queued(catalog, projects, root, project, current_session))
     found: list[tuple[str | None, list[str], list[str]]] = [

@@ -5,7 +5,6 @@ It is read from the catalog each time, so it never shows a retracted claim. A li
 
 import posixpath
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from brain.errors import NotFoundError
@@ -13,7 +12,7 @@ from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.formats.scope import Audience
 from brain.hooks.recent import RecentConversations, last_conversations
-from brain.hooks.start_lines import Line, StartLines
+from brain.hooks.start_lines import Line, Shown, StartLines
 from brain.hooks.trial import NOTICE
 from brain.ops.audience import project_at
 from brain.ops.context.compact_index import lines_that_fit, listed_pages, size_of
@@ -80,13 +79,11 @@ def start_context(
             return builder.build(projects, folder, session, index=index, brief=brief)
 
 
-@dataclass
 class _Section:
-    heading: str
-    waiting: list[Line] = field(default_factory=list)
-    points_to_rest: bool = False
-    """Whether a last line names the file of the best line that did not fit."""
-    shown: list[str] = field(default_factory=list)
+    def __init__(self, heading: str, waiting: Sequence[Line] = (), *, points_to_rest: bool = False) -> None:
+        """With `points_to_rest`, a last line names the file of the best line that did not fit."""
+        self.heading, self.waiting, self.points_to_rest = heading, waiting, points_to_rest
+        self.shown: list[str] = []
 
     def text(self) -> list[str]:
         pointer = [f"- More in {self.waiting[0].path}"] if self.waiting and self.points_to_rest else []
@@ -101,7 +98,7 @@ class _Builder:
         self.lines = StartLines(catalog, unscoped, owner, project, ledger.counts(root))
         self._catalog, self._unscoped = catalog, unscoped
         self._root, self._owner, self._project = root, owner, project
-        self._taken: list[Line] = []
+        self._shown = Shown()
         self._sections: list[_Section] = []
         self._room = 0
         self._recent: RecentConversations | None = None
@@ -166,12 +163,10 @@ class _Builder:
         for line in section.waiting:
             fits = size_of([line.text]) < room and size_of([self.lines.format(line)]) <= room
             # The first line that is left is checked too, because the section points to its file.
-            if (fits or not left) and (
-                any(map(line.repeats, self._taken)) or not self.lines.is_current(line)
-            ):
+            if (fits or not left) and (line in self._shown or not self.lines.is_current(line)):
                 continue
             if fits:
-                self._taken.append(line)
+                self._shown.add(line)
                 section.shown.append(self.lines.format(line))
                 room -= size_of(section.shown[-1:])
             else:
@@ -187,12 +182,14 @@ class _Builder:
                 self._catalog, projects, self._root, self._project, session, folder
             )
             self.lines.sources.update(self._recent.sources)
-        taken = {line.id for line in self._taken}
         room, section.shown = self._limit(section, share), []
         for opening, *details in self._recent.entries:
             if size_of([opening]) > room:
                 break
-            for line in (opening, *(line for line in details if taken.isdisjoint(claim_ids(line)))):
+            for line in (
+                opening,
+                *(line for line in details if self._shown.keys.isdisjoint(claim_ids(line))),
+            ):
                 if size_of([line]) <= room:
                     section.shown.append(line)
                     room -= size_of([line])

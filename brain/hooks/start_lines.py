@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from brain.ops.context.compact_index import owner_page
 from brain.store.catalog_reader import RowSource
 from brain.store.ledger import Counts
 from brain.store.scope_filter import FILE
-from brain.text.words import words
 
 _MAX_ROWS = 60
 _MAX_PAGE_ROWS = 400
@@ -46,22 +45,39 @@ class Line(NamedTuple):
     emphasis: int
     evidence: str
 
-    @property
-    def citations(self) -> list[tuple[str, int, str]]:
-        return list(map(tuple, json.loads(self.evidence)))
 
-    def repeats(self, other: "Line") -> bool:
-        """Whether two lines are one claim, or put the same quote in much the same words."""
-        if (self.id or self.text) == (other.id or other.text):
-            return True
-        if not any(
-            (path, turn) == (other_path, other_turn) and (quote in other_quote or other_quote in quote)
-            for path, turn, quote in self.citations
-            for other_path, other_turn, other_quote in other.citations
-        ):
-            return False
-        ours, theirs = set(words(self.text)), set(words(other.text))
-        return len(ours & theirs) >= _SAME_WORDS * len(ours)
+class Shown:
+    """The lines that a start text has so far."""
+
+    def __init__(self) -> None:
+        self.keys: set[str] = set()
+        """Each claim's id, and the text of any other line."""
+        self._by_turn: dict[tuple[str, int], list[tuple[str, str]]] = {}
+
+    def add(self, line: Line) -> None:
+        self.keys.add(line.id or line.text)
+        for path, turn, quote in _citations(line.evidence):
+            self._by_turn.setdefault((path, turn), []).append((quote, line.text))
+
+    def __contains__(self, line: Line) -> bool:
+        """Whether the line is shown, or one that puts the same quote in much the same words."""
+        return (line.id or line.text) in self.keys or any(
+            len(_words(line.text) & _words(text)) >= _SAME_WORDS * len(_words(line.text))
+            for path, turn, quote in _citations(line.evidence)
+            for other_quote, text in self._by_turn.get((path, turn), ())
+            if quote in other_quote or other_quote in quote
+        )
+
+
+@lru_cache(maxsize=1024)
+def _citations(evidence: str) -> list[tuple[str, int, str]]:
+    return list(map(tuple, json.loads(evidence)))
+
+
+@lru_cache(maxsize=1024)
+def _words(text: str) -> frozenset[str]:
+    # Not `brain.text.words.words`: compiling its pattern would add a tenth to the hook's time.
+    return frozenset(re.findall(r"\w+", text.casefold()))
 
 
 class StartLines:
@@ -140,7 +156,7 @@ class StartLines:
             return f"- {line.text}"
         is_about_subject = layout.is_page(line.path) and line.path not in self._main_pages
         title = self._title(line.path) if is_about_subject and line not in self._shared else ""
-        in_title, in_text, owner = (set(words(text)) for text in (title, line.text, self._owner))
+        in_title, in_text, owner = map(_words, (title, line.text, self._owner))
         is_named = in_title <= in_text or bool(owner and owner <= in_title & in_text)
         first, newline, code = line.text.partition("\n")
         return f"- {'' if is_named else f'{title}: '}{first} c:{line.id}{newline}{code}"
@@ -153,7 +169,7 @@ class StartLines:
     def _ranked(self, lines: Iterable[Line]) -> list[Line]:
         """By how often and how lately each was said. Age counts from the newest, not from today."""
         turns = {
-            line: Counter(path for path, _ in {citation[:2] for citation in line.citations})
+            line: Counter(path for path, _ in {citation[:2] for citation in _citations(line.evidence)})
             for line in lines
             if line.id not in self._same_way
         }
@@ -207,7 +223,9 @@ class StartLines:
                 first = by_key.setdefault(key, line)
                 if first.id != claim_id and line.role != "pinned":
                     self._same_way.add(claim_id)
-                    by_key[key] = first._replace(evidence=json.dumps(first.citations + line.citations))
+                    by_key[key] = first._replace(
+                        evidence=json.dumps(_citations(first.evidence) + _citations(line.evidence))
+                    )
         return [
             line._replace(emphasis=2) if line.path.startswith(SHARED_NOTES) else line
             for line in by_key.values()

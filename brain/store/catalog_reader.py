@@ -61,7 +61,10 @@ class CatalogReader:
 
     def require_evidence(self, claim_ids: Iterable[str]) -> None:
         """Raise `StaleCatalogError` if a transcript that these claims cite was deleted from disk."""
-        query = "SELECT DISTINCT transcript FROM cites JOIN files ON files.path = transcript WHERE id = ?"
+        query = (
+            "SELECT DISTINCT transcript FROM claims CROSS JOIN cites USING (path, id)"
+            " CROSS JOIN files ON files.path = transcript WHERE claims.id = ?"
+        )
         for path in {path for claim_id in claim_ids for (path,) in self.rows(query, claim_id)}:
             if not (self._root / os.fsdecode(path.encode())).exists():
                 raise StaleCatalogError(path)
