@@ -157,7 +157,8 @@ class _Builder:
 
     def _fill(self, section: _Section, share: float = 1) -> None:
         """Add the section's best lines, up to a share of the room. Lines that do not fit keep waiting."""
-        room, left = self._limit(section, share) - size_of(section.shown), []
+        room = self._limit(section, share) - size_of(section.shown)
+        left: list[Line] = []
         if section.points_to_rest:
             room -= max((size_of([f"- More in {line.path}"]) for line in section.waiting), default=0)
         for line in section.waiting:
