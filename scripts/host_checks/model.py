@@ -88,7 +88,7 @@ def _messages_events(step: str | Call) -> Iterator[Json]:
 
 def _responses_parts(body: Json) -> Iterator[Part]:
     for item in body["input"]:
-        if "output" in item or item.get("role") == "user":
+        if "output" in item or "recipient" in item or item.get("role") == "user":
             yield Part("output" in item, text_in(item.get("output") or item.get("content")))
 
 

@@ -12,18 +12,22 @@ from pathlib import Path
 import filelock
 import pytest
 import support
+from host_logs import hook, write_log
 from in_process import brain
 
 from brain import Memory
 from brain.connect import features, permissions
 from brain.connect.edits import apply
+from brain.connect.entries import shell_line
 from brain.connect.plan import brain_command, plan_connect, plan_disconnect
 from brain.connect.status import connection_of
 from brain.doctor.configuration import check_hosts
+from brain.formats.source import Message
 from brain.hosts import integrations
 from brain.hosts.claude_code import PLUGIN
+from brain.importers.transcripts import without_echoes
 from brain.operations import offered_by
-from brain.store import hook_runs
+from brain.store import capture_queue, hook_runs
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 posix = pytest.mark.skipif(os.name == "nt", reason="a POSIX shell, and links")
@@ -153,3 +157,35 @@ def test_the_plugins_hooks_give_way_to_connects(memory):
     assert "<brain-memory>" in start()
     apply(plan_connect("claude-code", memory.path))
     assert start() == ""
+
+
+def test_a_subagents_own_log_is_queued_when_it_starts(memory, tmp_path):
+    log = write_log(tmp_path, "child", tmp_path, "Count the files.")
+    hook(memory, "subagent-start", tmp_path, log)
+    assert [capture.transcript for capture in capture_queue.list_due(memory.path)] == [log]
+
+
+@posix
+def test_a_current_index_is_read_without_writing_beside_it(memory, monkeypatch):
+    memory.remember("My locker is beside the zebra poster.")
+    memory.search("locker")
+    for lock in memory.path.glob(".brain/search-*/*/.tantivy-meta.lock"):
+        lock.unlink()
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    assert "zebra" in brain("--memory", memory.path, "search", "locker").stdout
+    assert not list(memory.path.glob(".brain/search-*/*/.tantivy-meta.lock"))
+
+
+def test_remember_in_a_sandbox_names_the_command_that_may_leave_it(memory, monkeypatch):
+    monkeypatch.setenv("CODEX_SANDBOX", "seatbelt")
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    done = brain("--memory", memory.path, "remember", "Staging resets nightly.")
+    assert done.returncode == 1 and f"{shell_line(brain_command(memory.path))} remember" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "call", ['{cmd: "brain search a"}', '{"cmd": "brain why b"}', "{cmd: `brain claims`}"]
+)
+def test_output_of_brain_run_from_javascript_is_not_imported(call):
+    request = Message("tool", f"input: text(await tools.exec_command({call}))", part="call")
+    assert "zebra" not in without_echoes([request, Message("tool", "zebra", part="result")])[1].text

@@ -228,3 +228,12 @@ def test_damaged_input_gives_sessions_or_notices(tmp_path, records, data):
             assert item.messages and all(isinstance(message.text, str) for message in item.messages)
         else:
             assert item.reason
+
+
+def test_copies_of_requests_are_neither_dialogue_nor_a_loss(read):
+    copy = {
+        "type": "api-request-blob",
+        "sessionId": "s",
+        "message": {"role": "user", "content": "A hook's text"},
+    }
+    assert read(*WORK, copy, {"type": "cost-state", "sessionId": "s"}) == read(*WORK)
