@@ -66,7 +66,7 @@ _SITUATIONS = (
 
 def matching_claims(catalog: CatalogReader, prompt: str, counts: Mapping[str, Counts]) -> list[str]:
     """Claim ids, best first."""
-    prompt = without_own_output(prompt)[:_PROMPT_CHARACTERS]
+    prompt = without_own_output(prompt[: 20 * _PROMPT_CHARACTERS])[:_PROMPT_CHARACTERS]
     prompt = cues.without_folders(prompt)
     terms = cues.terms(prompt)
     names = set(terms).difference(cues.name_parts(prompt))
