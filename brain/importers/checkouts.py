@@ -177,7 +177,8 @@ def branch_at(folder: str) -> str | None:
     """Return the branch that is checked out in the folder, which may be in a linked worktree."""
     try:
         above = (Path(folder), *Path(folder).parents) if is_local(folder) else ()
-        heads = (_read(_own_git_folder(parent) / "HEAD") for parent in above if not _contains_home(parent))
+        tops = (parent for parent in above if (parent / ".git").exists() and not _contains_home(parent))
+        heads = (_read(_own_git_folder(top) / "HEAD") for top in tops)
         return next(filter(None, heads), "").partition("ref: refs/heads/")[2].strip() or None
     except (OSError, ValueError, RuntimeError):
         return None
