@@ -141,7 +141,8 @@ def test_the_figures_follow_citations_and_the_memory_stays_as_it_was(run, memory
         "search": "lexical",
         "recall_at_10": 0.75,
         "in_context": 0.75,
-        "pushed": pytest.approx(1 / 1.5),
+        # The start text has the linter, and the prompt hook adds the staging host.
+        "pushed": 1,
         "unresolved": [{"label": "q2", "session": "s9", "missing": "session"}],
         "judged": None,
     }
