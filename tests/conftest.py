@@ -40,7 +40,9 @@ def home(tmp_path_factory, monkeypatch):
     """Every test runs in an empty home folder, with no Git identity and no model variables."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC", "OPENAI", "CLAUDE", "CODEX", "GEMINI", "BRAIN_", "GIT_", "XDG_")):
+        if name.startswith(
+            ("ANTHROPIC", "OPENAI", "CLAUDE", "CODEX", "GEMINI", "OPENCODE", "BRAIN_", "GIT_", "XDG_")
+        ):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(folder))

@@ -39,6 +39,8 @@ def run_hook(event: str, memory: str | Path | None, arguments: Sequence[str] = (
     hook = _Hook(event)
     with hook.recording_errors():
         hook.run(memory, list(arguments))
+    with hook.recording_errors():
+        hook.send_reply()
     try:
         sys.stdout.flush()
     except (OSError, AttributeError):
@@ -53,6 +55,7 @@ class _Hook:
         self._format: HookFormat | None = None
         self._started = time.monotonic()
         self._timeout = _CACHED_SECONDS
+        self._texts: list[str] = []
 
     @contextlib.contextmanager
     def recording_errors(self) -> Iterator[None]:
@@ -88,7 +91,11 @@ class _Hook:
             capture(root, hook_input)
             return
         if self._event in (PROMPT, TOOL):
-            self._push(root, self._read_input())
+            hook_input = self._read_input()
+            if self._event == PROMPT and hook_input.source == "prompt":
+                self._start_and_push(root, hook_input)
+            else:
+                self._push(root, hook_input)
             return
         hook_input = HookInput()
         with self.recording_errors():
@@ -108,7 +115,27 @@ class _Hook:
         return HookInput.parse(_read_stdin(), self._format)
 
     def _reply(self, text: str) -> None:
-        say(self._format.format_reply(self._event, text) if self._format else text)
+        self._texts.append(text)
+
+    def send_reply(self) -> None:
+        """Print the texts as one reply, since a host may take only one JSON object."""
+        text, self._texts = "\n".join(self._texts), []
+        if text:
+            say(self._format.format_reply(self._event, text) if self._format else text)
+            if sys.stdout:
+                sys.stdout.flush()
+
+    def _start_and_push(self, root: Path, hook_input: HookInput) -> None:
+        """For a host without a usable start hook: a context's first prompt does that hook's work too."""
+        with self.recording_errors():
+            capture(root, hook_input, ended=False)
+        is_first = not Ledger(root, hook_input.session, hook_input.agent).has_started()
+        if is_first:
+            self._session_start(root, hook_input)
+            self._started = time.monotonic()
+        self._push(root, hook_input)
+        if is_first:
+            self._start_dream(root)
 
     def _session_start(self, root: Path, hook_input: HookInput) -> None:
         session, source, brief = hook_input.session, hook_input.source, self._event == SUBAGENT
@@ -158,8 +185,7 @@ class _Hook:
         """Call last: the host has its reply first, whatever happens here."""
         from brain.hooks.background_dream import start_if_overdue
 
-        if sys.stdout:
-            sys.stdout.flush()
+        self.send_reply()
         start_if_overdue(root)
 
     def _push(self, root: Path, hook_input: HookInput) -> None:
@@ -204,6 +230,7 @@ class _Hook:
             if should_stop():
                 with self.recording_errors():
                     on_stop()
+                    self.send_reply()
                 os._exit(0)
             thread.join(0.02)
 

@@ -64,6 +64,12 @@ def server_command(server: object) -> list[str] | None:
     return words if "mcp" in words[1:] and runs_brain(words[: words.index("mcp", 1)]) else None
 
 
+def plugin_command(text: str) -> list[str] | None:
+    """The words of Brain's command in the source of a plugin, where they are a JSON list."""
+    lists = (json_editing.load(found) for found in re.findall(r'\[".*"--memory", ".*"\]', text))
+    return next((words for words in lists if runs_brain(words)), None)
+
+
 def runs_brain(words: list[str]) -> bool:
     program = words[:-2] if words[-2:-1] == ["--memory"] else words
     by_name = len(program) == 1 and re.split(r"[/\\]", program[0])[-1] in ("brain", "brain.exe")

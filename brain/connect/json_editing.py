@@ -52,18 +52,20 @@ def delete(text: str, path: Sequence[Key]) -> str:
         assert member
         inner = member.value
     assert member
-    index = members.index(member)
+    is_last, after = member is members[-1], text[member.end :]
+    if not is_last:
+        comma = plain.index(",", member.end)
+        after = text[member.end : comma] + text[comma + 1 :]
     start = len(text[: member.start].rstrip(" \t\r\n"))
     # A line comment before the member must keep its line end.
-    start = member.start if plain[start - 1] == " " and text[member.end] not in "\r\n" else start
+    start = member.start if plain[start - 1] == " " and after[0] not in "\r\n" else start
     if len(members) == 1:
         rest = text[position + 1 : start] + text[member.end : close]
         return text[: position + 1] + (rest if rest.strip() else "") + text[close:]
-    if index:
-        comma = plain.index(",", members[index - 1].end)
-        return text[:comma] + text[comma + 1 : start] + text[member.end :]
-    comma = plain.index(",", member.end)
-    return text[:start] + text[member.end : comma] + text[comma + 1 :]
+    if is_last:
+        comma = plain.index(",", members[-2].end)
+        return text[:comma] + text[comma + 1 : start] + after
+    return text[:start] + after
 
 
 def _blank_comments(text: str) -> str:

@@ -14,13 +14,13 @@ from brain.connect.entries import Command, Handler, Handlers, JsonPaths
 from brain.disk import make_private_folder, write_atomically
 from brain.errors import UsageError
 from brain.formats.layout import short_hash
-from brain.hosts import Integration, integrations
+from brain.hosts import Integration, OwnFile, integrations
 from brain.store import hook_runs
 from brain.store.paths import state_folder
 
 _SKILL_NAME = "brain-memory"
 _FLAGS = "descriptions in the list of skills"
-_SKILL_MARK = "installed-by: brain connect"
+_MARK = "installed-by: brain connect"
 
 
 def plan_connect(host: str, memory: Path) -> list[Edit]:
@@ -33,9 +33,10 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
 
     server_file = integration.server_file()
     add_server = partial(entries.add_server, integration=integration, command=(*program, "mcp"))
-    edits = [
-        Edit(server_file, "the MCP server", add_server, partial(_save_empty_paths, server_file, integration))
-    ]
+    edits = []
+    if integration.edits_settings:
+        before = partial(_save_empty_paths, server_file, integration)
+        edits.append(Edit(server_file, "the MCP server", add_server, before))
     if integration.feature_flags:
         edits.append(Edit(server_file, _FLAGS, partial(features.add_flags, flags=integration.feature_flags)))
     if integration.hooks_file:
@@ -44,8 +45,11 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
         edits.append(Edit(file, _hooks_title(integration), set_hooks, before))
     if integration.sandbox_rules_file:
         edits.append(_rules_edit(integration.sandbox_rules_file(), permissions.sandbox_rules(program)))
+    if own := integration.own_file:
+        text = own.template().replace("{{reading_tools}}", json.dumps(permissions.READING_TOOLS))
+        edits.append(_own_file_edit(host, own, text.replace("{{program}}", json.dumps(program))))
     if skill := skill_file(integration):
-        edits.append(Edit(skill, "the skill", partial(_replace_own, _SKILL_MARK, skill_text(host, program))))
+        edits.append(Edit(skill, "the skill", partial(_replace_own, _MARK, skill_text(host, program))))
     return edits
 
 
@@ -64,15 +68,18 @@ def plan_disconnect(host: str) -> list[Edit]:
 
     file = integration.server_file()
     edits = [Edit(file, _FLAGS, features.remove_flags)] if integration.feature_flags else []
-    edits.append(Edit(file, "the MCP server", partial(remove_server, file)))
+    if integration.edits_settings:
+        edits.append(Edit(file, "the MCP server", partial(remove_server, file)))
     if integration.hooks_file:
         file = integration.hooks_file()
         before = partial(hook_runs.clear, host)
         edits.append(Edit(file, _hooks_title(integration), partial(remove_hooks, file), before))
     if integration.sandbox_rules_file:
         edits.append(_rules_edit(integration.sandbox_rules_file(), ""))
+    if integration.own_file:
+        edits.append(_own_file_edit(host, integration.own_file, ""))
     if skill := skill_file(integration):
-        edits.append(Edit(skill, "the skill", partial(_replace_own, _SKILL_MARK, "")))
+        edits.append(Edit(skill, "the skill", partial(_replace_own, _MARK, "")))
     return edits
 
 
@@ -111,6 +118,10 @@ def _hooks_title(integration: Integration) -> str:
 def _rules_edit(file: Path, new: str) -> Edit:
     what = "permission for Brain's reading commands and `remember` to run outside the sandbox"
     return Edit(file, what, partial(_replace_own, permissions.RULES_MARK, new))
+
+
+def _own_file_edit(host: str, own: OwnFile, new: str) -> Edit:
+    return Edit(own.path(), own.what, partial(_replace_own, _MARK, new), partial(hook_runs.clear, host))
 
 
 def hook_handlers(host: str, integration: Integration, program: Command) -> Handlers:

@@ -56,7 +56,10 @@ def connection_of(host: str) -> Connection:
     file, skill = integration.server_file(), skill_file(integration)
     hooks: list[entries.InstalledHook] = []
     try:
-        server = entries.server_command(entries.find_server(read_settings(file), integration))
+        if integration.edits_settings:
+            server = entries.server_command(entries.find_server(read_settings(file), integration))
+        else:
+            server = entries.plugin_command(read_settings(file))
         if integration.hooks_file:
             hooks += entries.find_hooks(read_settings(file := integration.hooks_file()))
         skipped = (hook.event for hook in hooks if not integration.runs_hook(hook.path[1:]))
@@ -75,7 +78,8 @@ def connection_of(host: str) -> Connection:
         return Connection(host, state, None, False, has_skill, events, problems, fired, plugin=True)
     if not commands:
         return Connection(host, "not connected", None, False, has_skill, (), ())
-    events = tuple(dict.fromkeys(hook.event for hook in hooks))
+    installed = hooks if integration.edits_settings else integration.hooks
+    events = tuple(dict.fromkeys(hook.event for hook in installed))
     memories = sorted({words[words.index("--memory") + 1] for words in commands if "--memory" in words[:-1]})
     parts = {"The MCP server": server, "The skill": has_skill or not skill}
     parts |= {f"The {hook.event} hook": hook.event in events for hook in integration.hooks}

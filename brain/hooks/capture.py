@@ -32,7 +32,10 @@ class HookInput(NamedTuple):
     transcript: str = ""
     folder: str = ""
     source: str = ""
-    """Why a conversation starts: `startup`, `clear`, `resume` or `compact`."""
+    """Why a conversation starts: `startup`, `clear`, `resume` or `compact`.
+
+    `prompt` tells `user-prompt` that the host runs no start hook.
+    """
     agent: str = ""
     """The id of the subagent that the event is in, if any."""
     prompt: str = ""

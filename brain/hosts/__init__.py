@@ -107,11 +107,21 @@ class ContextFormat:
         return json.dumps({"hookSpecificOutput": output})
 
 
+class OwnFile(NamedTuple):
+    """A whole file that `brain connect` writes. It must contain `installed-by: brain connect`."""
+
+    path: Callable[[], Path]
+    what: str
+    """Its purpose, for the list of changes."""
+    template: Callable[[], str]
+    """`{{program}}` stands for Brain's command and `{{reading_tools}}` for those MCP tools, as JSON lists."""
+
+
 class Integration(NamedTuple):
     """Where `brain connect` puts the MCP server, hooks and skill. Paths depend on the environment."""
 
     server_file: Callable[[], Path]
-    """The JSON or TOML file that lists MCP servers."""
+    """The JSON or TOML file that lists MCP servers, or else `own_file`."""
     server_key: str = "mcpServers"
     """The top-level key of that list."""
     server_options: Mapping[str, object] = {}
@@ -130,9 +140,15 @@ class Integration(NamedTuple):
     """Values for the table `features` of a TOML server file, where the user has set none."""
     has_plugin: Callable[[], bool] = lambda: False
     """Whether Brain's plugin is enabled in the host. It does the work of `connect`."""
+    own_file: OwnFile | None = None
     skills_folder: Callable[[], Path] | None = None
     next_step: str = ""
     """What the user must still do in the host after connecting, if anything."""
+
+    @property
+    def edits_settings(self) -> bool:
+        """False if `own_file` is a plugin that adds the server and calls the hooks by itself."""
+        return not (self.own_file and self.own_file.path() == self.server_file())
 
 
 Failure = Literal["login", "provider", "overflow", "model", "api", "unknown"]

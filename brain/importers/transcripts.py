@@ -124,6 +124,7 @@ _RUNS_BRAIN = re.compile(
     rf"""(?:\s+--memory[ =](?:"[^"]*"|'[^']*'|\S+))?\s+(?:{_PRINTING_COMMANDS})\b""",
     re.MULTILINE,
 )
+_LOADS_SKILL = "name: brain-memory"
 _READS_A_SESSION = re.compile(r"\bsessions/(?:\d{4}/\d\d|undated|\*/\*)/[^/\s]+/(?:transcript|summary)\.md")
 _TRANSCRIPT_TEXT = re.compile(rf"<!-- k:[0-9a-f]{{16}}\b|^{_READS_A_SESSION.pattern}[:#]", re.MULTILINE)
 
@@ -133,7 +134,9 @@ def without_echoes(messages: Sequence[Message]) -> tuple[Message, ...]:
     cleaned, memory_calls = [], set()
     for index, message in enumerate(messages):
         if message.part == "call" and (
-            _RUNS_BRAIN.search(message.text) or _READS_A_SESSION.search(message.text)
+            _RUNS_BRAIN.search(message.text)
+            or _READS_A_SESSION.search(message.text)
+            or message.text == _LOADS_SKILL
         ):
             memory_calls.add(message.key or index)
         answers_memory_call = (message.answers or index - 1) in memory_calls

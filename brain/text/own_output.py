@@ -6,7 +6,9 @@ DREAM_MARK = "<brain-dream>"
 """The start of a Dream agent's prompt. A conversation that starts with it is not imported."""
 
 _OPEN, _CLOSE = "<brain-memory>", "</brain-memory>"
-_MARKED = re.compile(rf"{_OPEN}.*?{_CLOSE}", re.DOTALL)
+# Gemini CLI escapes the angle brackets in a hook's output.
+_ESCAPED_OPEN, _ESCAPED_CLOSE = "&lt;brain-memory&gt;", "&lt;/brain-memory&gt;"
+_MARKED = re.compile(rf"{_OPEN}.*?{_CLOSE}|{_ESCAPED_OPEN}.*?{_ESCAPED_CLOSE}", re.DOTALL)
 _WIKI_LINE = re.compile(r"^.*(?:<!-- c:[0-9a-z]{10}\b|\[cite:\d+\]: \S*transcript\.md#t\d).*$", re.MULTILINE)
 
 
@@ -22,7 +24,7 @@ def claim_ids(text: str) -> list[str]:
 
 def without_marked(text: str) -> str:
     """Remove every span that `mark` produced."""
-    return _MARKED.sub("", text) if _CLOSE in text else text
+    return _MARKED.sub("", text) if _CLOSE in text or _ESCAPED_CLOSE in text else text
 
 
 def without_own_output(text: str) -> str:

@@ -13,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from brain.text.own_output import without_marked
+
 Json = dict[str, Any]
 
 
@@ -135,9 +137,11 @@ class Model(ThreadingHTTPServer):
             log.write(json.dumps(request.body) + "\n")
         position = 0
         for part in reversed(request.parts):
+            # Brain's text quotes earlier prompts.
+            typed = without_marked(part.text)
             if part.is_result:
                 position += 1
-            elif steps := next((steps for cue, steps in self.scripts.items() if cue in part.text), None):
+            elif steps := next((steps for cue, steps in self.scripts.items() if cue in typed), None):
                 step = steps[position] if position < len(steps) else "Done."
                 return step(request) if callable(step) else step
         return "Done."

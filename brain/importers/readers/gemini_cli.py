@@ -25,6 +25,7 @@ from brain.importers.streams.records import Record
 
 _SUMMARY = "<state_snapshot>"
 _INJECTED = tag_pattern("session_context", "state_snapshot", "hook_context", "loaded_context", "scratchpad")
+_HOOK_CONTEXT = tag_pattern("hook_context")
 _REFERENCED = re.compile(r"^--- Content from referenced files ---", re.MULTILINE)
 _HOST_MESSAGES = (
     "System: Please continue.",
@@ -201,7 +202,7 @@ def _call(call: Fields, base: Message) -> Iterator[Message]:
     status, result = call.word("status"), call.get("result")
     if result is None:
         return
-    text = "\n".join(filter(None, map(_response, as_list(result))))
+    text = strip_tags(_HOOK_CONTEXT, "\n".join(filter(None, map(_response, as_list(result)))))
     base = replace(base, text=text, key=base.key and f"{base.key}:result", answers=base.key)
     if status == "cancelled":
         yield replace(base, role="event")

@@ -1,0 +1,81 @@
+"""Reader for one opencode session, as `opencode export` prints it and Brain's plugin hands it over."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from brain.formats.session import Role
+from brain.formats.source import Message, Notice, SourceSession
+from brain.importers.messages import ContentKeys, output_text, paragraphs, tool_call, tool_result
+from brain.importers.report import Report
+from brain.importers.streams.fields import Fields, as_list
+from brain.importers.streams.records import Record
+
+
+def recognises(value: object) -> bool:
+    return any(
+        export.has("messages") and Fields(export.get("info")).has("projectid")
+        for export in map(Fields, as_list(value))
+    )
+
+
+def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
+    report = Report(path, "opencode")
+    for export in report.lines(records):
+        info = Fields(export.get("info"))
+        title = info.text("title") or ""
+        session = SourceSession(
+            source="opencode",
+            id=info.text("id"),
+            messages=tuple(_messages(info, export.items("messages"), report)),
+            title=None if title.startswith(("New session - ", "Child session - ")) else title or None,
+            started=report.time(Fields(info.get("time")), "created"),
+            folder=info.text("directory"),
+        )
+        yield from report.if_has_dialogue(session)
+    yield from report.notices()
+
+
+def _messages(session: Fields, entries: list[object], report: Report) -> Iterator[Message]:
+    keys, is_undone = ContentKeys(), False
+    first_undone = Fields(session.get("revert")).text("messageid")
+    for entry in report.objects(entries):
+        info, parts = Fields(entry.get("info")), list(report.objects(entry.items("parts")))
+        times = Fields(info.get("time"))
+        is_undone = is_undone or (first_undone is not None and info.text("id") == first_undone)
+        pieces: Iterable[Message] = ()
+        if info.word("role") == "user":
+            pieces = _prompt(parts, "agent" if session.text("parentid") else "user")
+        elif info.word("role") != "assistant":
+            report.unknown_message("role", info.get("role"))
+        # An unfinished reply may still grow, and a summary is compaction's.
+        elif times.has("completed") and not info.flag("summary"):
+            pieces = _reply(parts)
+        time, previous = report.time(times, "created"), None
+        for piece in pieces:
+            # Key by time and text: a fork preserves both, and changes every id.
+            key = keys.next(times.get("created") or session.text("id"), piece.role, piece.text)
+            answers = previous if piece.part in ("result", "error") else None
+            yield replace(piece, time=time, key=key, answers=answers, withdrawn=is_undone)
+            previous = key
+
+
+def _prompt(parts: list[Fields], role: Role) -> Iterator[Message]:
+    """Synthetic parts are the host's or a plugin's. Brain's plugin notes what was typed for a command."""
+    typed = (part for part in parts if part.word("type") == "text" and not part.flag("synthetic", "ignored"))
+    if text := paragraphs(
+        Fields(part.get("metadata")).text("braintyped") or part.text("text") for part in typed
+    ):
+        yield Message(role, text)
+
+
+def _reply(parts: list[Fields]) -> Iterator[Message]:
+    for part in parts:
+        if part.word("type") == "text" and (text := part.text("text")):
+            yield Message("assistant", text)
+        elif part.word("type") == "tool":
+            tool, state = part.text("tool"), Fields(part.get("state"))
+            yield tool_call(tool, state.get("input"))
+            if state.has("output", "error"):
+                failed = state.has("error") or bool(Fields(state.get("metadata")).integer("exit"))
+                yield tool_result(tool, output_text(state.get("output", "error")), failed=failed)
