@@ -6,10 +6,8 @@ weighs more the fewer claims have it and the less often the user says it, and a 
 
 import json
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from brain.store import cues
 from brain.store.catalog_reader import CatalogReader
@@ -27,31 +25,12 @@ _UNKNOWN_WEIGHT = 0.5
 _SITUATION_SLACK = 3
 """How many other terms may stand among those of a situation."""
 
-_QUESTION_CHARACTERS = 400
-# A question that opens with a modal verb is mostly a request: "can we add a test?"
-_QUESTION = re.compile(
-    r"(?:^|[.!?:] )(?:wh(?:at|y|en|ere|ich|o)|how|is|are|was|were|do|does|did|has|have"
-    r"|(?:can|should) I)\b[^?]*\?",
-    re.IGNORECASE,
-)
-_POINTER = re.compile(r"\b(?:this|these|those|here|you|your)\b", re.IGNORECASE)
-_PRONOUN = re.compile(r"\b(?:we|it|they|them|he|she|that)\b", re.IGNORECASE)
-_BEYOND_THE_CODE = re.compile(r"\b(?:why|did|was|were|had|should I|I should)\b", re.IGNORECASE)
-
-
-class _Threshold(NamedTuple):
-    fit: float
-    """The least score of the best claim, for each square root of the prompt's weight."""
-    near: float
-    """The least score of another claim, as a share of the best."""
-    lines: int
-
-
 # Most prompts go on from the conversation, so their words are only part of their subject, and a match must be
-# close. A question that stands alone has its whole subject in its words, and any near claim may answer it.
-_FOR_REQUESTS, _FOR_QUESTIONS = _Threshold(0.95, 0.87, 8), _Threshold(0.55, 0.65, 6)
-# A reason, the past and what ought to be done cannot be read from the code, so memory is the only source.
-_FOR_RECOLLECTIONS = _Threshold(0.45, 0.55, 8)
+# close. With looser limits for questions, most of the added lines only shared a word with the prompt.
+_MIN_FIT = 0.95
+"""The least score of the best claim, for each square root of the prompt's weight."""
+_MIN_SHARE_OF_BEST = 0.87
+_MAX_LINES = 8
 
 _COUNT = "SELECT count(*) FROM (SELECT 1 FROM cues WHERE term = ? LIMIT ?)"
 _PROMPTS = (
@@ -71,26 +50,17 @@ def matching_claims(catalog: CatalogReader, prompt: str, counts: Mapping[str, Co
     terms = cues.terms(prompt)
     names = set(terms).difference(cues.name_parts(prompt))
     scores, size = _scores(catalog, terms, names) if names or len(set(terms)) > 1 else ({}, 0.0)
-    threshold = _threshold_for(prompt)
     best = max(scores.values(), default=0.0)
-    is_clear = best >= threshold.fit * math.sqrt(max(size, 1))
-    close = {claim_id for claim_id, score in scores.items() if is_clear and score >= threshold.near * best}
+    is_clear = best >= _MIN_FIT * math.sqrt(max(size, 1))
+    close = {
+        claim_id for claim_id, score in scores.items() if is_clear and score >= _MIN_SHARE_OF_BEST * best
+    }
     noted = set(_by_situation(catalog, prompt, terms))
 
     def rank(claim_id: str) -> tuple[bool, float]:
         return claim_id in noted, (1 + scores.get(claim_id, 0)) * counts.get(claim_id, Counts()).boost
 
-    return sorted(sorted(close | noted), key=rank, reverse=True)[: threshold.lines]
-
-
-def _threshold_for(prompt: str) -> _Threshold:
-    """A question stands alone if it is short, and points neither at the conversation nor at the agent."""
-    questions = " ".join(_QUESTION.findall(prompt)) if len(prompt) < _QUESTION_CHARACTERS else ""
-    if not questions or _POINTER.search(prompt):
-        return _FOR_REQUESTS
-    if _BEYOND_THE_CODE.search(questions):
-        return _FOR_RECOLLECTIONS
-    return _FOR_REQUESTS if _PRONOUN.search(questions) else _FOR_QUESTIONS
+    return sorted(sorted(close | noted), key=rank, reverse=True)[:_MAX_LINES]
 
 
 def _by_situation(catalog: CatalogReader, prompt: str, terms: Sequence[str]) -> Iterator[str]:

@@ -83,9 +83,8 @@ def test_a_prompt_gets_the_claim_that_bears_on_it_and_most_get_nothing(shop):
     assert prompt(shop, None) == prompt(shop, {"text": 1}) == prompt(shop, "\ud800\0" * 9000) == ""
 
 
-def test_a_question_that_stands_alone_needs_a_less_close_match_than_a_request(shop):
+def test_a_prompt_that_shares_only_a_few_words_with_a_claim_gets_nothing(shop):
     assert not prompt(shop, "can you tidy the exporter and the nightly job?")
-    assert "nightly report" in prompt(shop, "Why did the nightly job stop?")
 
 
 def test_a_prompt_gets_no_more_than_the_budget(shop):
