@@ -102,6 +102,21 @@ def test_what_gemini_escaped_is_not_imported(tmp_path):
     assert safe_text(f"It said: {ESCAPED}") == "It said:"
 
 
+def test_geminis_compression_neither_withdraws_nor_repeats_a_prompt(tmp_path):
+    def prompt(name, text):
+        return {"id": name, "type": "user", "content": [{"text": text}]}
+
+    records = [
+        {"sessionId": "s", "projectHash": "h"},
+        *(prompt("1", "Old."), prompt("2", "Recent."), {"$set": {}}),
+        *(prompt("3", "<state_snapshot>So far.</state_snapshot>"), prompt("4", "Recent.")),
+        {"$patch": {"removeIds": ["1", "2"]}},
+        *(prompt("5", "Undone."), {"$patch": {"removeIds": ["5"]}}),
+    ]
+    live = [message.text for message in messages_in(tmp_path, records) if not message.withdrawn]
+    assert live == ["Old.", "Recent."]
+
+
 def export(session="ses_1", **info):
     def entry(number, role, *parts, **more):
         time = {"created": 1_790_000_000_000 + number, "completed": 1_790_000_001_000}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import dropwhile
 from pathlib import Path
 
 from brain.errors import FormatError
@@ -73,16 +74,19 @@ class _Chat:
     _entries: dict[str, tuple[Fields, str]] = field(default_factory=dict)
     """Each message's latest version, and its position in the file."""
     _rewound: set[str] = field(default_factory=set)
+    _batch: list[str] = field(default_factory=list)
+    """The messages written since the last record of another kind."""
 
     def apply(self, record: Fields, report: Report) -> None:
+        batch, self._batch = self._batch, []
         if record.has("$rewindto"):
             self._rewind(record.text("$rewindto"), report)
         elif record.has("$set"):
             self._set(Fields(record.get("$set")), report)
         elif record.has("$patch"):
-            self._patch(Fields(record.get("$patch")))
+            self._patch(Fields(record.get("$patch")), batch)
         elif record.has("type"):
-            self._put(record, report)
+            self._batch = [*batch, self._put(record, report)]
         elif record.has("sessionid", "projecthash", "messages"):
             self._set(record, report)
         else:
@@ -102,8 +106,15 @@ class _Chat:
         else:
             report.lose(f"a rewind to the unknown message {target!r:.60} was not applied")
 
-    def _patch(self, patch: Fields) -> None:
-        self._rewound.update(map(str, patch.items("removeids")))
+    def _is_summary(self, name: str) -> bool:
+        return _SUMMARY in str(self._entries[name][0].get("content"))
+
+    def _patch(self, patch: Fields, batch: list[str]) -> None:
+        # Compression writes a summary and copies of the latest messages, then removes the originals.
+        # Here the originals stay, and the copies go.
+        removed = list(map(str, patch.items("removeids")))
+        copies = list(dropwhile(lambda name: not self._is_summary(name), batch))
+        self._rewound.update(copies if removed and copies else removed)
         for update in (patch, *map(Fields, patch.items("updates"))):
             name = str(update.get("id"))
             if name in self._entries and update.has("content"):
@@ -123,7 +134,7 @@ class _Chat:
         earlier = set(self._entries)
         current = {self._put(message, report) for message in report.objects(header.items("messages"))}
         # Compression also replaces the list, but withdraws nothing.
-        if not any(_SUMMARY in str(self._entries[name][0].get("content")) for name in current - earlier):
+        if not any(map(self._is_summary, current - earlier)):
             self._rewound |= earlier - current
 
     def session(self, report: Report) -> SourceSession:

@@ -51,7 +51,8 @@ def _messages(session: Fields, entries: list[object], report: Report) -> Iterato
         # An unfinished reply may still grow, and a summary is compaction's.
         elif times.has("completed") and not info.flag("summary"):
             pieces = _reply(parts)
-        time, previous = report.time(times, "created"), None
+        time = report.time(times, "created")
+        previous: str | None = None
         for piece in pieces:
             # Key by time and text: a fork preserves both, and changes every id.
             key = keys.next(times.get("created") or session.text("id"), piece.role, piece.text)

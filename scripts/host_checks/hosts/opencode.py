@@ -17,7 +17,7 @@ _TEMPLATE = "Follow the shipping checklist for"
 
 def check(bench: Bench) -> None:
     def say(prompt: str) -> list[Request]:
-        return bench.talk(PROGRAM, "run", "--title", "Check", *prompt.split())
+        return bench.talk(PROGRAM, "run", *prompt.split())
 
     def type_in(prompt: str) -> list[Request]:
         return bench.type_in(prompt, PROGRAM, ready="Ask anything", leave="/exit")
@@ -42,7 +42,7 @@ def check(bench: Bench) -> None:
     bench.check("the MCP server answers", "zebra" in last.results[0], last.results)
     claims = bench.brain("claims")
     bench.check("its shell is an agent's", "(opencode)" in claims, claims)
-    check_capture(bench, PROGRAM, "run", "--title", "Check")
+    check_capture(bench, PROGRAM, "run")
     stored = bench.transcripts()
     bench.check("a command is stored as typed", "/ship today" in stored and _TEMPLATE not in stored, stored)
     bench.check("a last reply is captured", re.search(r"Good morning\.\s+## t2\s+assistant", stored), stored)
@@ -61,6 +61,7 @@ def configure(bench: Bench) -> None:
         "small_model": _MODEL,
         "provider": {"anthropic": {"options": {"baseURL": f"{bench.model.url}/v1", "apiKey": "made-up"}}},
         "command": {"ship": {"template": f"{_TEMPLATE} $ARGUMENTS."}},
+        "agent": {"title": {"disable": True}},
         "autoupdate": False,
         "share": "disabled",
     }
