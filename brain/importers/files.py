@@ -193,7 +193,9 @@ def discover(is_excluded: Callable[[Path], bool]) -> list[LogLocation]:
 def host_folders() -> list[Path]:
     """Every host's own folder, both the default and any custom one, with links resolved."""
     home = Path(os.path.realpath(Path.home()))
-    defaults = [home / Path(host.default_folder).parts[0] for host in all_hosts()]
+    # All of `.pi` is pi's, but `.config` also holds other programs' folders, which may be projects.
+    paths = (Path(host.default_folder) for host in all_hosts())
+    defaults = [home / (path if path.parts[0] == ".config" else path.parts[0]) for path in paths]
     custom = [Path(os.path.realpath(folder)) for host in all_hosts() if (folder := host.custom_folder())]
     return defaults + custom
 

@@ -11,6 +11,7 @@ from brain.connect.edits import apply, preview
 from brain.connect.plan import plan_connect, plan_disconnect
 from brain.connect.status import connection_of
 from brain.formats.source import SourceSession
+from brain.importers.files import host_folders
 from brain.importers.transcripts import read_path
 from brain.ops.sanitize import safe_text
 from brain.store import capture_queue
@@ -82,6 +83,11 @@ def test_gemini_gets_the_start_text_with_the_first_prompt_of_each_context(memory
     assert prompt() == b""
     write(log, json.dumps({"type": "user", "content": "<state_snapshot>So far.</state_snapshot>"}))
     assert json.loads(prompt()) == first
+
+
+def test_the_rest_of_the_config_folder_is_not_opencodes(home):
+    config = home.resolve() / ".config"
+    assert [folder for folder in host_folders() if folder.is_relative_to(config)] == [config / "opencode"]
 
 
 def messages_in(tmp_path, value):
