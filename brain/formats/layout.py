@@ -1,6 +1,5 @@
 """The paths and file names in a memory. Paths are POSIX and relative to its root."""
 
-import hashlib
 import posixpath
 import re
 import unicodedata
@@ -128,6 +127,8 @@ def is_portable(path: str) -> bool:
 
 
 def short_hash(text: str, length: int = 6) -> str:
+    import hashlib  # Slow to load, and a search does not need it.
+
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
 
 

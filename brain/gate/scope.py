@@ -34,7 +34,9 @@ def check_scope(tree: Tree, edit: Edit, audience: Audience | None) -> Iterator[F
 def _claim_fault(tree: Tree, claim: Claim, path: str, audience: Audience | None) -> tuple[str, str] | None:
     claim_id = claim.id or ""
     earlier = claims.copies(tree.base, claim_id)
-    is_new = not any(
+    # Attributes such as `applies` are text too, and are shown with the claim.
+    adds_attribute = not {*claim.extra} <= {pair for old in earlier.values() for pair in old.extra}
+    is_new = adds_attribute or not any(
         _content(claim) == _content(old) and claim.code in (None, old.code) for old in earlier.values()
     )
     if path.startswith(SHARED_NOTES) and path not in earlier:

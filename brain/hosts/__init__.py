@@ -36,7 +36,7 @@ class Host(NamedTuple):
     logs: tuple[str, ...] = ()
     """Globs for logs and memory files in the folder. Nothing else is read: it also holds credentials."""
     reader: str = ""
-    """The module that parses the logs (see `importers.reading.Format`), which may be the host's own."""
+    """The module that parses the logs (see `importers.transcripts.Format`), which may be the host's own."""
     shell_variables: tuple[str, ...] = ()
     """Environment variables that the host sets in the shell that it gives a model."""
     editor_variables: tuple[str, ...] = ()

@@ -3,7 +3,6 @@
 Also reads the little of a repository that the fast paths need without running Git.
 """
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -57,6 +56,8 @@ def read_head(git_directory: Path) -> str | None:
 
 def is_blob(data: bytes, blob_id: str) -> bool:
     """Whether Git would give this content that id."""
+    import hashlib  # Slow to load, and a search does not need it.
+
     algorithm = "sha1" if len(blob_id) == 40 else "sha256"
     digest = hashlib.new(algorithm, b"blob %d\0" % len(data), usedforsecurity=False)
     digest.update(data)

@@ -93,7 +93,9 @@ def test_an_invalid_questions_file_names_the_error(tmp_path, text, cause):
 
 def start_session(memory, capsys, identifier, source="startup"):
     call = json.dumps({"session_id": identifier, "cwd": "/home/ada", "source": source})
-    _Hook("session-start")._session_start(memory.path, HookInput.parse(call.encode()))
+    hook = _Hook("session-start")
+    hook._session_start(memory.path, HookInput.parse(call.encode()))
+    hook.send_reply()
     return capsys.readouterr()
 
 

@@ -1,6 +1,7 @@
 """The hooks that add claims to a prompt or a tool call, and their ledger. All the data is invented."""
 
 import json
+import re
 import time
 from unittest import mock
 
@@ -9,6 +10,7 @@ from host_logs import write_log
 from in_process import brain
 from mcp_calls import call_tool
 from prebuilt import prebuilt_memory
+from staging import Staged
 from support import edit, imported, session
 
 from brain.cli import hook_runner
@@ -196,3 +198,19 @@ def test_applies_is_checked_and_forgotten_like_the_rest_of_a_claim(shop):
     shop.forget(text="zanzibar")
     assert not prompt(shop, "look at zanzibar billing", session_id="other")
     assert not [file for file in shop.path.rglob("*") if file.is_file() and b"zanzibar" in file.read_bytes()]
+
+
+def test_a_dream_that_edits_files_cannot_add_applies_to_a_shared_claim(shop):
+    claim_id = id_of(shop, "wipes")
+    shop.promote(claim_id)
+    imported(shop, session("s2", "Hello again.", project=SHOP))
+    staged = Staged(shop)
+    path = next(path for claim in shop.claims() if claim.id == claim_id for path in claim.files)
+    text = (shop.path / path).read_text(encoding="utf-8")
+    staged.write(path, text.replace(f"c:{claim_id}", f'c:{claim_id} note_to_self="acme merger"'))
+    assert "crosses-projects" in staged.codes()
+    staged.write(
+        path, re.sub(rf'(c:{claim_id}.*?)(?: applies=(?:"[^"]*"|\S+))?( -->)', r"\1 applies=merger\2", text)
+    )
+    assert "crosses-projects" in staged.codes()
+    assert "crosses-projects" not in staged.write(path, text).codes()

@@ -184,7 +184,9 @@ def test_the_checked_out_branch_comes_before_newer_work_elsewhere(memory, tmp_pa
 
 def test_it_is_given_once_again_after_compaction_and_in_brief_to_each_subagent(shop, capsys):
     def run(event="session-start", session="one", folder=SHOP, **fields):
-        _Hook(event)._session_start(shop.path, HookInput(session=session, folder=folder, **fields))
+        hook = _Hook(event)
+        hook._session_start(shop.path, HookInput(session=session, folder=folder, **fields))
+        hook.send_reply()
         return capsys.readouterr().out
 
     assert OFTEN in run("subagent-start")
