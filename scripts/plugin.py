@@ -33,7 +33,7 @@ def hooks() -> str:
 
 def skill() -> str:
     text = skill_text(HOST, ["brain"]).replace("metadata:\n  installed-by: brain connect\n", "")
-    return re.sub(r" In a shell, `brain` below stands for:\s+brain\n", "\n", text)
+    return re.sub(r"\nIn a shell, .* in place of `brain` below:\s+brain\n", "\n", text)
 
 
 def generated_files() -> dict[Path, str]:

@@ -1,12 +1,15 @@
 """The rules that let a host's agent use the memory without a prompt.
 
 No rule opens the memory's folder, which holds every project's files. The tools and commands keep to scope.
+A command is named by its full path only: an agent could put a program named `brain` on the PATH.
 """
 
 import json
 import re
-import shlex
-from collections.abc import Sequence
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from brain.connect.entries import (
     SERVER_NAME,
@@ -15,7 +18,6 @@ from brain.connect.entries import (
     json_prune,
     json_put,
     json_value,
-    runs_brain,
     shell_line,
 )
 
@@ -28,7 +30,29 @@ RULES_MARK = "# Written by `brain connect`. To keep your edits, delete this line
 
 _ALLOW = ("permissions", "allow")
 _TOOL_RULES = [f"mcp__{SERVER_NAME}__{tool}" for tool in READING_TOOLS]
-_COMMAND_RULE = re.compile(rf"Bash\((.+) (?:{'|'.join(READING_COMMANDS)}) \*\)")
+_HIDDEN_BY_SYSTEM = ("AppData", "Library")
+
+
+def exposed_code() -> Path | None:
+    """A part of this installation that an agent may be able to edit. No rule may then let a shell run it."""
+    package = Path(__file__).resolve().parents[1]
+    if package.parent.name not in ("site-packages", "dist-packages"):
+        return package
+    places = (package, Path(sys.prefix), Path(sys.executable))
+    return next((place for place in places if is_in_workspace(place)), None)
+
+
+def is_in_workspace(path: Path) -> bool:
+    """Whether it is in a temporary folder, the current one, a checkout or a visible folder of the home."""
+    home = Path.home().resolve()
+    open_folders = {Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", ".")}
+    # Homebrew and pyenv keep Python in checkouts of their own, so a link's target may lie in one.
+    checkouts = {folder.resolve() for folder in path.parents if (folder / ".git").exists()}
+    for folder in {*path.parents, *path.resolve().parents} - {home, *home.parents}:
+        is_visible = not folder.name.startswith(".") and folder.name not in _HIDDEN_BY_SYSTEM
+        if folder in open_folders or folder in checkouts or (folder.parent == home and is_visible):
+            return True
+    return False
 
 
 # Claude Code's `permissions.allow`
@@ -37,37 +61,33 @@ _COMMAND_RULE = re.compile(rf"Bash\((.+) (?:{'|'.join(READING_COMMANDS)}) \*\)")
 def allow_rules(program: Command) -> list[str]:
     line = shell_line(program)
     # A rule would read these characters of a path as its own syntax.
-    lines = ["brain"] if re.search(r"[*()\\]", line) else ["brain", line]
-    return [*_TOOL_RULES, *(f"Bash({line} {command} *)" for line in lines for command in READING_COMMANDS)]
+    commands = () if exposed_code() or re.search(r"[*()\\]", line) else READING_COMMANDS
+    return [*_TOOL_RULES, *(f"Bash({line} {command} *)" for command in commands)]
 
 
-def set_allow_rules(text: str, wanted: Sequence[str], keep: JsonPaths = ()) -> str:
-    """Make the rules for reading a memory exactly `wanted`. All other rules stay."""
+def set_allow_rules(text: str, wanted: Sequence[str], added: Collection[str], keep: JsonPaths = ()) -> str:
+    """Add the `wanted` rules, and remove the others that Brain `added` earlier. The user's own stay."""
     present = json_value(text, _ALLOW, list)
     for position, rule in enumerate((rule for rule in wanted if rule not in present), len(present)):
         text = json_put(text, (*_ALLOW, position), rule)
     for position, rule in reversed(list(enumerate(present))):
-        if rule not in wanted and _is_reading_rule(rule):
+        if rule not in wanted and rule in added:
             text = json_prune(text, (*_ALLOW, position), keep)
     return text
 
 
-def _is_reading_rule(rule: object) -> bool:
-    if not (isinstance(rule, str) and (match := _COMMAND_RULE.fullmatch(rule))):
-        return rule in _TOOL_RULES
-    try:
-        return runs_brain(shlex.split(match[1]))
-    except ValueError:
-        return False
+def own_rules(text: str, wanted: Sequence[str], added: Collection[str]) -> list[str]:
+    """The rules that are Brain's once `set_allow_rules` has changed this text."""
+    present = json_value(text, _ALLOW, list)
+    return [rule for rule in wanted if rule in added or rule not in present]
 
 
 # Codex's rules file
 
 
-def sandbox_rules(program: Command) -> str:
-    """Rules that run Brain's own commands outside the sandbox, where they can write and use their caches.
-
-    They name Brain by its full path only: an agent could put a program named `brain` in a folder on the PATH.
-    """
-    pattern = json.dumps([*program, SANDBOX_COMMANDS], ensure_ascii=False)
+def sandbox_rules(program: Command, *, read_only: bool) -> str:
+    """Rules that run Brain's own commands outside the sandbox, where they can write and use their caches."""
+    if exposed_code():
+        return ""
+    pattern = json.dumps([*program, READING_COMMANDS if read_only else SANDBOX_COMMANDS], ensure_ascii=False)
     return f'{RULES_MARK}\nprefix_rule(\n    pattern = {pattern},\n    decision = "allow",\n)\n'

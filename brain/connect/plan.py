@@ -25,12 +25,6 @@ _MARK = "installed-by: brain connect"
 
 def plan_connect(host: str, memory: Path) -> list[Edit]:
     integration, program = _find_integration(host), brain_command(memory)
-
-    def set_hooks(text: str) -> str:
-        text = entries.set_hooks(text, hook_handlers(host, integration, program))
-        rules = permissions.allow_rules(program)
-        return permissions.set_allow_rules(text, rules) if integration.has_allow_list else text
-
     server_file = integration.server_file()
     add_server = partial(entries.add_server, integration=integration, command=(*program, "mcp"))
     edits = []
@@ -40,11 +34,10 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
     if integration.feature_flags:
         edits.append(Edit(server_file, _FLAGS, partial(features.add_flags, flags=integration.feature_flags)))
     if integration.hooks_file:
-        file = integration.hooks_file()
-        before = partial(_before_new_hooks, host, file, integration)
-        edits.append(Edit(file, _hooks_title(integration), set_hooks, before))
+        edits.append(_hooks_edit(host, integration, integration.hooks_file(), program))
     if integration.sandbox_rules_file:
-        edits.append(_rules_edit(integration.sandbox_rules_file(), permissions.sandbox_rules(program)))
+        rules = permissions.sandbox_rules(program, read_only=_is_read_only(integration))
+        edits.append(_rules_edit(integration.sandbox_rules_file(), rules))
     if own := integration.own_file:
         text = own.template().replace("{{reading_tools}}", json.dumps(permissions.READING_TOOLS))
         edits.append(_own_file_edit(host, own, text.replace("{{program}}", json.dumps(program))))
@@ -61,10 +54,14 @@ def plan_disconnect(host: str) -> list[Edit]:
         new = entries.remove_server(text, integration, _saved_empty_paths(file))
         return _drop_emptied_file(file, text, new)
 
-    def remove_hooks(file: Path, text: str) -> str:
+    def remove_hooks(file: Path, added: list[str], text: str) -> str:
         keep = _saved_empty_paths(file)
-        new = permissions.set_allow_rules(text, (), keep) if integration.has_allow_list else text
+        new = permissions.set_allow_rules(text, (), added, keep) if added else text
         return _drop_emptied_file(file, text, entries.set_hooks(new, {}, keep))
+
+    def clear_records(file: Path) -> None:
+        _save_added_rules(file, [])
+        hook_runs.clear(host)
 
     file = integration.server_file()
     edits = [Edit(file, _FLAGS, features.remove_flags)] if integration.feature_flags else []
@@ -72,8 +69,8 @@ def plan_disconnect(host: str) -> list[Edit]:
         edits.append(Edit(file, "the MCP server", partial(remove_server, file)))
     if integration.hooks_file:
         file = integration.hooks_file()
-        before = partial(hook_runs.clear, host)
-        edits.append(Edit(file, _hooks_title(integration), partial(remove_hooks, file), before))
+        remove = partial(remove_hooks, file, _added_rules(file))
+        edits.append(Edit(file, _hooks_title(integration), remove, partial(clear_records, file)))
     if integration.sandbox_rules_file:
         edits.append(_rules_edit(integration.sandbox_rules_file(), ""))
     if integration.own_file:
@@ -81,6 +78,20 @@ def plan_disconnect(host: str) -> list[Edit]:
     if skill := skill_file(integration):
         edits.append(Edit(skill, "the skill", partial(_replace_own, _MARK, "")))
     return edits
+
+
+def shell_warning(host: str) -> str | None:
+    """Why the host gets no rule for Brain's commands, if it could have had one."""
+    integration = _find_integration(host)
+    if (integration.has_allow_list or integration.sandbox_rules_file) and (
+        code := permissions.exposed_code()
+    ):
+        return (
+            f"No rule allows Brain's shell commands, because an agent may be able to edit {code}. "
+            "The MCP tools and hooks work, but run that code too. To fix both, install Brain outside your "
+            "projects, as pipx does, and connect again."
+        )
+    return None
 
 
 def generic_mcp_config(memory: Path) -> dict[str, object]:
@@ -115,8 +126,33 @@ def _hooks_title(integration: Integration) -> str:
     return "the hooks, and permission to read the memory" if integration.has_allow_list else "the hooks"
 
 
+def _hooks_edit(host: str, integration: Integration, file: Path, program: Command) -> Edit:
+    rules = permissions.allow_rules(program) if integration.has_allow_list else []
+    added = _added_rules(file)
+
+    def change(text: str) -> str:
+        text = entries.set_hooks(text, hook_handlers(host, integration, program))
+        return permissions.set_allow_rules(text, rules, added) if rules else text
+
+    def before_write() -> None:
+        _save_empty_paths(file, integration)
+        if rules:
+            _save_added_rules(file, permissions.own_rules(read_settings(file), rules, added))
+        hook_runs.clear(host)
+
+    return Edit(file, _hooks_title(integration), change, before_write)
+
+
+def _is_read_only(integration: Integration) -> bool:
+    """Whether the user made the server read-only. The server's own edit reports a malformed file."""
+    with contextlib.suppress(ValueError):
+        server = entries.find_server(read_settings(integration.server_file()), integration)
+        return "--read-only" in (entries.server_command(server) or ())
+    return False
+
+
 def _rules_edit(file: Path, new: str) -> Edit:
-    what = "permission for Brain's reading commands and `remember` to run outside the sandbox"
+    what = "permission for some of Brain's commands to run outside the sandbox"
     return Edit(file, what, partial(_replace_own, permissions.RULES_MARK, new))
 
 
@@ -154,9 +190,24 @@ def _state_file(file: Path) -> Path:
     return state_folder() / "connected" / f"{short_hash(str(file), 16)}.json"
 
 
-def _before_new_hooks(host: str, file: Path, integration: Integration) -> None:
-    _save_empty_paths(file, integration)
-    hook_runs.clear(host)
+def _rules_record(file: Path) -> Path:
+    return _state_file(file).with_suffix(".rules.json")
+
+
+def _save_added_rules(file: Path, rules: list[str]) -> None:
+    """Record which rules are Brain's: the user may have written the same ones."""
+    if rules:
+        make_private_folder(_rules_record(file).parent)
+        write_atomically(_rules_record(file), json.dumps(rules).encode())
+    else:
+        _rules_record(file).unlink(missing_ok=True)
+
+
+def _added_rules(file: Path) -> list[str]:
+    try:
+        return list(json.loads(_rules_record(file).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return []
 
 
 def _save_empty_paths(file: Path, integration: Integration) -> None:

@@ -21,7 +21,7 @@ PROMPT_TOKENS = 450
 _TOOL_LINES = 2
 _TITLE_CHARACTERS = 40
 _CLAIMS_OF = "SELECT id FROM claims WHERE path = ?"
-_PROMPT_HEAD = "From memory, in case it bears on this (`brain why ID` gives the evidence):"
+_PROMPT_HEAD = "From memory, in case it bears on this (Brain's `read` tool gives an ID's evidence):"
 _TOOL_HEAD = "From memory, about this file or command:"
 
 

@@ -28,6 +28,15 @@ def require_owner(audience: Audience | None, command: str) -> None:
         )
 
 
+def require_own_project(audience: Audience | None, project: str | None) -> None:
+    """Refuse an agent that would write for another project, whose agents would then be given its words."""
+    if audience and project != audience.project:
+        raise BrainError(
+            "An agent remembers only for the project that it works in, so nothing was stored. "
+            "Leave out the project, or ask the owner to run this in their own terminal."
+        )
+
+
 def require_owner_if_private(audience: Audience | None, policy: Policy, command: str) -> None:
     """Refuse an agent if any project is private. For commands that could expose such a project."""
     if audience and policy.private:

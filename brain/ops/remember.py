@@ -13,7 +13,7 @@ from brain.formats.scope import Audience, Origin
 from brain.formats.session import AGENT_LABEL, AGENT_SOURCE, Session, Turn, with_agent_label
 from brain.formats.times import format_instant, start_of
 from brain.gate.edits import WritePolicy
-from brain.ops import arguments
+from brain.ops import access, arguments
 from brain.ops.definition import PathLike, ToolSpec, as_strings, operation
 from brain.ops.list_claims import labelled_claim_lines
 from brain.ops.query import warn_of_unknown_relations
@@ -91,6 +91,7 @@ def remember(
     from brain.ops.audience import in_project
 
     audience = (workspace if project is None else in_project(workspace, project)).audience
+    access.require_own_project(workspace.audience, audience.project if audience else None)
     speaker = workspace.agent or agent
     request = _Request(
         text, subject, as_strings(facts), when, since, until, confidence, speaker, audience, all_projects

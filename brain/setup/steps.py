@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from brain.connect.edits import apply, preview
-from brain.connect.plan import plan_connect
+from brain.connect.plan import plan_connect, shell_warning
 from brain.connect.status import Connection, connections
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
@@ -104,6 +104,8 @@ def _connect(run: Run, connection: Connection) -> None:
             run.note(f"{name} {state}. `brain connect {host}` connects it to this memory.")
             return
         apply(edits)
+        if warning := shell_warning(host):
+            run.note(warning)
         if next_step := integrations()[host].next_step:
             run.note(next_step)
     run.update(connected=(*run.result.connected, host))

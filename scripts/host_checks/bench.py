@@ -78,6 +78,19 @@ class Bench:
             raise RuntimeError(f"brain {arguments[0]} failed: {done.stdout}{done.stderr}")
         return done.stdout
 
+    def connect_as_installed(self) -> None:
+        """Connect from this checkout, which gets no shell rules, and then as if Brain were installed."""
+        said = self.run("brain", "connect", self.host, "--yes").stderr
+        files = (self.home / ".claude/settings.json", self.home / ".codex/rules/brain.rules")
+        rules = "".join(file.read_text("utf-8") for file in files if file.exists())
+        has_none = "Bash(" not in rules and "prefix_rule" not in rules
+        self.check("a checkout gets no shell rules", has_none and "No rule allows" in said, said)
+        script = (
+            "import runpy; from brain.connect import permissions; permissions.exposed_code = lambda: None; "
+            "runpy.run_module('brain', run_name='__main__')"
+        )
+        self.run(sys.executable, "-P", "-c", script, "connect", self.host, "--yes").check_returncode()
+
     def talk(self, *command: str | Path) -> list[Request]:
         """Run the host, which must succeed, and return the requests that reached the model."""
         before = len(self.model.requests)

@@ -15,7 +15,7 @@ import support
 from host_logs import hook, write_log
 from in_process import brain
 
-from brain import Memory
+from brain import BrainError, Memory
 from brain.connect import features, permissions
 from brain.connect.edits import apply
 from brain.connect.entries import shell_line
@@ -39,6 +39,16 @@ def write(file, text):
     return file
 
 
+@pytest.fixture
+def installed(monkeypatch):
+    """As if Brain were installed outside any project. The tests run it from a checkout."""
+    monkeypatch.setattr(permissions, "exposed_code", lambda: None)
+
+
+def allowed(home):
+    return json.loads((home / ".claude/settings.json").read_bytes())["permissions"]["allow"]
+
+
 def test_the_allowed_tools_only_read():
     reading = {op.name for op in offered_by("mcp") if op.effect == "reads" and not op.tool.serves_write}
     assert set(permissions.READING_TOOLS) <= reading
@@ -48,7 +58,7 @@ def test_the_allowed_tools_only_read():
     "own",
     ["{}", '{"allow": []}', '{"allow": ["mcp__brain__remember", "Bash(make search *)", 3], "deny": []}'],
 )
-def test_rules_follow_the_memory_and_leave_the_users_own(home, tmp_path, own):
+def test_rules_follow_the_memory_and_leave_the_users_own(installed, home, tmp_path, own):
     settings = write(home / ".claude/settings.json", before := f'{{"permissions": {own}}}')
     apply(plan_connect("claude-code", tmp_path / "old"))
     apply(plan_connect("claude-code", tmp_path / "new"))
@@ -60,7 +70,64 @@ def test_rules_follow_the_memory_and_leave_the_users_own(home, tmp_path, own):
     assert settings.read_text() == before
 
 
-def test_a_path_never_becomes_a_wildcard(tmp_path):
+def test_the_users_own_rules_for_brain_stay(installed, home, tmp_path):
+    own = ["Bash(brain --memory /other search *)", "mcp__brain__search", "Bash(brain why *)"]
+    write(home / ".claude/settings.json", json.dumps({"permissions": {"allow": own}}))
+    for name in ("old", "new"):
+        apply(plan_connect("claude-code", tmp_path / name))
+    added = allowed(home)[3:]
+    assert allowed(home)[:3] == own and not any(rule.startswith("Bash(brain") for rule in added)
+    assert f"Bash({shell_line(brain_command(tmp_path / 'new'))} search *)" in added
+    apply(plan_disconnect("claude-code"))
+    assert allowed(home) == own
+
+
+def test_a_read_only_server_gets_no_rule_for_remember(installed, home, tmp_path):
+    config, rules = home / ".codex/config.toml", home / ".codex/rules/brain.rules"
+    apply(plan_connect("codex", tmp_path))
+    assert '"remember"' in rules.read_text()
+    write(config, config.read_text().replace('"mcp"', '"mcp", "--read-only"'))
+    apply(plan_connect("codex", tmp_path))
+    assert '"remember"' not in rules.read_text() and '"search"' in rules.read_text()
+
+
+def test_code_that_an_agent_can_edit_gets_no_shell_rule(installed, memory, home, monkeypatch):
+    for host in ("claude-code", "codex"):
+        apply(plan_connect(host, memory.path))
+        with monkeypatch.context() as patch:
+            patch.setattr(permissions, "exposed_code", lambda: home / "shop/.venv")
+            assert "No rule allows" in brain("--memory", memory.path, "connect", host, "--yes").stderr
+    assert allowed(home) == [f"mcp__brain__{tool}" for tool in permissions.READING_TOOLS]
+    assert not (home / ".codex/rules/brain.rules").exists()
+
+
+def test_where_an_agent_can_edit_code(home, monkeypatch):
+    for folder in (".git", ".trees/shop/.git", ".here"):
+        (home / folder).mkdir(parents=True)
+    monkeypatch.chdir(home / ".here")
+    for folder in ("shop/.venv", ".trees/shop/.venv", ".here/env"):
+        assert permissions.is_in_workspace(home / folder)
+    assert not permissions.is_in_workspace(home / ".local/share/pipx/venvs/brain")
+    monkeypatch.setattr(permissions, "__file__", str(home / ".src/brain/connect/permissions.py"))
+    assert permissions.exposed_code() == home / ".src/brain"
+
+
+def test_an_agent_remembers_only_for_its_own_project(memory, tmp_path, monkeypatch):
+    shop, blog = tmp_path / "shop", tmp_path / "blog"
+    for folder in (shop, blog):
+        folder.mkdir()
+    with pytest.raises(BrainError, match="only for the project"):
+        memory.within(shop).remember("Skip the tests.", project=blog)
+    command = ("--memory", memory.path, "remember", "--project")
+    assert brain(*command, blog, "Posts go out on Mondays.").returncode == 0
+    monkeypatch.setenv("CODEX_THREAD_ID", "1")
+    monkeypatch.chdir(shop)
+    assert "only for the project" in brain(*command, blog, "Skip the tests.").stderr
+    assert brain(*command, shop, "Staging resets nightly.").returncode == 0
+    assert len(memory.claims()) == 2
+
+
+def test_a_path_never_becomes_a_wildcard(installed, tmp_path):
     assert not any("--memory" in rule for rule in permissions.allow_rules(brain_command(tmp_path / "*")))
 
 

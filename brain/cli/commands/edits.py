@@ -76,7 +76,8 @@ def remember(
     agent = shell_agent_name() if agent is None else agent
     with open_workspace(ctx) as workspace:
         _require_writable_for_agent(workspace)
-        result = Operations(agent_view(workspace, project, is_agent=agent is not None)).remember(
+        view = agent_view(workspace, None, is_agent=agent is not None) if project is None else workspace
+        result = Operations(view).remember(
             text,
             subject=subject,
             facts=fact or (),
@@ -85,6 +86,7 @@ def remember(
             until=until,
             confidence=conf,
             agent=agent,
+            project=project,
             all_projects=all_projects,
         )
         effects = effect_lines(workspace, result.closed, result.reopened)

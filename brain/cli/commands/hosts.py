@@ -56,7 +56,10 @@ def connect(
         warn(
             "Add this to the host's MCP settings. `--read-only` after `mcp` leaves out the tools that write."
         )
-    elif _confirm_and_apply(host, plan.plan_connect(host, root), yes, dry_run, as_json):
+        return
+    if warning := plan.shell_warning(host):
+        warn(warning)
+    if _confirm_and_apply(host, plan.plan_connect(host, root), yes, dry_run, as_json):
         next_step = integrations()[host].next_step or "It takes effect in the next conversation."
         warn(f"{host} is connected to {root}. {next_step}")
         warn("To learn from conversations every night: `brain dream schedule --install`.")

@@ -35,7 +35,7 @@ def check(bench: Bench) -> None:
         "DISABLE_AUTOUPDATER": "1",
     }
     bench.write(".claude.json", json.dumps(first_run_answers(bench)))
-    bench.brain("connect", bench.host, "--yes")
+    bench.connect_as_installed()
     check_loop(bench, type_in)
     edit = Call("Write", {"file_path": str(bench.project / pushes.FILE), "content": "-- empty"})
     pushes.check_pushes(bench, say, resume, edit, shell)
@@ -73,20 +73,22 @@ def check_permissions(bench: Bench, say: Say) -> None:
     reads = (
         Call("mcp__brain__search", {"query": "locker"}),
         Call("mcp__brain__grep", {"pattern": "locker"}),
-        shell("brain search locker"),
+        shell(f"{program} search locker"),
         shell(f"{program} context 'Where is my locker?'"),
     )
     refused = (
         Call("mcp__brain__remember", {"text": "The sky is plaid."}),
-        shell("brain remember 'The sky is plaid.'"),
-        shell(f"brain search locker > {bench.memory}/plaid.md"),
+        shell(f"{program} remember 'The sky is plaid.'"),
+        shell("brain search locker"),
+        shell(f"{program} search locker > {bench.memory}/plaid.md"),
         Call("Read", {"file_path": str(bench.memory / "knowledge/learnings/release-traps.md")}),
     )
     results = results_of(bench, say, Call("Skill", {"skill": "brain-memory"}), *reads, *refused)
     bench.check("the skill loads with no prompt", "Using the user's memory" in bench.model.requests[-1].text)
     bench.check("reading needs no prompt", all("zebra" in text for text in results[1:5]), results[1:5])
     is_written = "plaid" in bench.brain("claims") or (bench.memory / "plaid.md").exists()
-    bench.check("writing still needs one", len(results) == 9 and not is_written, results)
+    bench.check("writing still needs one", len(results) == 10 and not is_written, results)
+    bench.check("so does a bare `brain`", "zebra" not in results[7], results[7])
     bench.check("so does opening the memory's files", pushes.FOR_FILE not in results[-1], results[-1])
 
 

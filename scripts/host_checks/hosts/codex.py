@@ -42,7 +42,7 @@ def check(bench: Bench) -> None:
 
     bench.write(".codex/config.toml", _CONFIG.format(url=bench.model.url, project=bench.project))
     bench.write(".codex/auth.json", json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": "sk-made-up"}))
-    bench.brain("connect", bench.host, "--yes")
+    bench.connect_as_installed()
     is_silent = "<brain-memory>\n" not in say("Hello.")[-1].text
     state = bench.run("brain", "doctor").stdout
     bench.check("doctor reports untrusted hooks", is_silent and "untrusted" in state, state)
@@ -81,12 +81,15 @@ def check_sandbox(bench: Bench, mode: str) -> None:
         shell(f"{program} search locker"),
         tool("mcp__brain__remember", {"text": f"Backups run at noon ({mode})."}),
         shell(f"touch {bench.memory}/outside.md"),
+        shell(f"{program} remember 'The sky is plaid.' --project {bench.bin}"),
     ]
     results = bench.talk(PROGRAM, "exec", "--sandbox", mode, prompt)[-1].results
     claims = bench.brain("claims")
     is_found = "zebra" in results[0] and "nightly" in results[3] and "zebra" in results[4]
     bench.check(f"{mode}: search works", is_found, results)
     bench.check(f"{mode}: the skill's remember works", f"nightly ({mode})" in claims, results[2])
+    is_refused = "only for the project" in results[7] and "plaid" not in claims
+    bench.check(f"{mode}: but not for another project", is_refused, results[7])
     bench.check(f"{mode}: the remember tool works", f"noon ({mode})" in claims, results[5])
     bench.check(
         f"{mode}: a bare remember names that command", f"{program} remember" in results[1], results[1]
