@@ -7,6 +7,7 @@ import { join } from "node:path"
 
 const PROGRAM = {{program}}
 const ACTING_TOOLS = ["bash", "edit", "write", "apply_patch"]
+// Brain deletes what a killed opencode leaves here: see `outbox_folder`.
 const OUTBOX = join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "opencode", "brain")
 
 export const BrainMemory = async ({ client, directory }) => {

@@ -6,6 +6,9 @@ the transcript: it becomes due again whenever the file changes. Hosts delete old
 transcript is preserved by a hard link. The link is in the user's state folder, because a raw transcript may
 contain secrets and must never be inside a memory.
 
+A host's own log is never deleted. A hand-over file, which Brain's plugin wrote in the outbox, is: the plugin
+cannot delete it if the host is killed.
+
 Hooks import this module, so it must stay quick to load.
 """
 
@@ -20,7 +23,7 @@ from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import DELETIONS, short_hash
 from brain.formats.projects import Checkout
 from brain.store import failures
-from brain.store.paths import git_folder, state_folder
+from brain.store.paths import git_folder, outbox_folder, state_folder
 
 if TYPE_CHECKING:
     from brain.formats.tombstones import TombstoneFilter
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 _QUEUE = "brain-captures"
 _UUID_CHARACTERS = 36
 _MAX_AGE_SECONDS = 7 * 86400
+# The plugin gives its hook 10 s, and then deletes the file.
+_HAND_OVER_SECONDS = 60
 
 
 class Capture(NamedTuple):
@@ -53,7 +58,13 @@ class Capture(NamedTuple):
     @property
     def stamp(self) -> str:
         """The file's size and modification time; empty if the file is missing."""
-        return _stamp(self.file)
+        return _stamp(self.transcript) or _stamp(self.link)
+
+    @property
+    def is_hand_over(self) -> bool:
+        # The hook may have had another state folder than this process. The link is in the hook's.
+        beside_link = self.link.parent.parent.parent.parent.joinpath(*outbox_folder().parts[-2:])
+        return self.transcript.parent in (outbox_folder(), beside_link)
 
     @property
     def imported(self) -> str:
@@ -148,10 +159,32 @@ def drop_damaged(root: Path) -> None:
 
 
 def release_link(capture: Capture) -> None:
-    """Delete the link that preserves the transcript."""
+    """Delete the link that preserves the transcript, and the transcript if it is a hand-over file."""
+    if capture.is_hand_over:
+        capture.transcript.unlink(missing_ok=True)
     with contextlib.suppress(OSError):
         capture.link.unlink(missing_ok=True)
         capture.link.parent.rmdir()
+
+
+def clear_outbox(root: Path, *, abandoned_only: bool) -> None:
+    """Delete hand-over files, queued or not. One that is due stays due, through its link."""
+    queued = {capture.transcript: capture for capture in list_all(root) if capture.is_hand_over}
+    for file in {*queued, *outbox_folder().glob("*.json")}:
+        with contextlib.suppress(FileNotFoundError):
+            status = file.stat()
+            if abandoned_only and time.time() - status.st_mtime < _HAND_OVER_SECONDS:
+                continue
+            capture = queued.get(file)
+            if capture and capture.is_due:
+                _preserve(file, capture.link)
+            file.unlink()
+            # A second link means that another memory has queued it.
+            if abandoned_only and not capture and status.st_nlink == 1:
+                reason = f"{file} was never queued, and was deleted."
+                failures.record(
+                    "capture", root, f"{reason} Import what `opencode export {file.stem}` prints."
+                )
 
 
 def _read_request(request: Path) -> Capture | None:

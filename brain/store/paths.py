@@ -28,6 +28,11 @@ def state_folder() -> Path:
     return Path(folder or Path.home() / ".local" / "state") / "brain"
 
 
+def outbox_folder() -> Path:
+    """Where Brain's opencode plugin writes the files that it hands over. Must match `hosts/opencode.js`."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state", "opencode", "brain")
+
+
 def cache_folder() -> Path:
     """The user's folder for caches that memories share."""
     folder = os.environ.get("XDG_CACHE_HOME") or (os.name == "nt" and os.environ.get("LOCALAPPDATA"))

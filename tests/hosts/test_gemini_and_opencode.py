@@ -1,6 +1,7 @@
 """What needs neither program. `scripts/check-hosts` runs the real ones."""
 
 import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -11,10 +12,12 @@ from brain.connect.edits import apply, preview
 from brain.connect.plan import plan_connect, plan_disconnect
 from brain.connect.status import connection_of
 from brain.formats.source import SourceSession
+from brain.hooks.capture import HookInput, catch_up
 from brain.importers.files import host_folders
 from brain.importers.transcripts import read_path
+from brain.ops.importing import batch
 from brain.ops.sanitize import safe_text
-from brain.store import capture_queue
+from brain.store import capture_queue, failures
 
 ESCAPED = "&lt;brain-memory&gt;\n- Use pnpm. c:aaaaaaaaaa\n&lt;/brain-memory&gt;"
 
@@ -159,3 +162,52 @@ def test_a_fork_of_an_opencode_session_has_its_keys(tmp_path):
     first, fork = ([message.key for message in messages_in(tmp_path, export(name))] for name in "ab")
     assert first == fork
     assert len(set(first)) == len(first)
+
+
+OUTBOX = ".local/state/opencode/brain"
+
+
+def hand_over(folder, name, memory=None):
+    file = write(folder / f"{name}.json", json.dumps(export(name)))
+    if memory:
+        capture_queue.add(memory.path, file)
+    return file
+
+
+@pytest.mark.parametrize("folder", [OUTBOX, "logs"])
+def test_a_log_that_vanishes_before_it_is_read_stays_due(memory, home, monkeypatch, folder):
+    log = hand_over(home / folder, "ses_1", memory)
+
+    def delete_and_read(file):
+        log.unlink(missing_ok=True)
+        return read_path(file)
+
+    monkeypatch.setattr(batch, "read_path", delete_and_read)
+    catch_up(memory.path, HookInput())
+    assert len(capture_queue.list_due(memory.path)) == 1
+    catch_up(memory.path, HookInput())
+    assert (memory.status().sessions, failures.list_recent(memory.path)) == (1, [])
+
+
+def test_hand_over_files_are_deleted_and_a_hosts_logs_are_not(memory, home):
+    hand_over(home / OUTBOX, "ses_queued", memory)
+    os.utime(hand_over(home / OUTBOX, "ses_abandoned"), (0, 0))
+    in_flight = hand_over(home / OUTBOX, "ses_new")
+    log = hand_over(home / "work/opencode/brain", "ses_own", memory)
+    catch_up(memory.path, HookInput())
+    assert set(home.rglob("ses_*.json")) == {in_flight, log}
+    (failure,) = failures.list_recent(memory.path)
+    assert "opencode export ses_abandoned" in failure.reason
+    memory.forget(text="Install it")
+    assert list(home.rglob("ses_*.json")) == [log]
+
+
+def test_emptying_the_outbox_keeps_a_due_conversation(memory, home):
+    file = hand_over(home / OUTBOX, "ses_1")
+    capture_queue.add(memory.path, home / OUTBOX / "ses_2.json")
+    file.rename(home / OUTBOX / "ses_2.json")
+    capture_queue.clear_outbox(memory.path, abandoned_only=False)
+    assert list((home / OUTBOX).iterdir()) == []
+    assert [capture.file.read_text() for capture in capture_queue.list_due(memory.path)] == [
+        json.dumps(export())
+    ]

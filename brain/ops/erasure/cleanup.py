@@ -132,6 +132,7 @@ def _clear_local(git: Git) -> None:
 
 
 def _clear_captures(root: Path, tombstones: TombstoneFilter) -> None:
+    capture_queue.clear_outbox(root, abandoned_only=False)
     for capture in capture_queue.list_all(root):
         has_phrase = tombstones.phrases.found_in(str(capture.transcript), capture.folder)
         has_phrase = has_phrase or tombstones.phrases.found_in(

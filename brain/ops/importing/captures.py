@@ -22,6 +22,7 @@ def drain(git: Git, progress: Progress) -> None:
     finish_if_pending(git, progress)
     try:
         _drain(git, progress)
+        capture_queue.clear_outbox(git.root, abandoned_only=True)
     except (BrainError, OSError) as error:
         failures.record(_EVENT, git.root, f"The queue could not be imported, and is kept: {error}")
 
@@ -54,9 +55,12 @@ def _drain(git: Git, progress: Progress) -> None:
         )
         for capture, stamp in due.items():
             lost = [skipped for skipped in result.skipped if Path(skipped.path) in files[capture]]
-            if lost:
+            # The link has the stamp of a log that vanished, so marking it would mark the unread link too.
+            vanished = bool(lost) and not files[capture][0].exists()
+            if lost and not (vanished and capture.is_due):
                 failures.record(_EVENT, git.root, f"{lost[0].path}: {lost[0].reason}")
-            capture_queue.mark_imported(capture, stamp, keep=bool(lost))
+            if not vanished:
+                capture_queue.mark_imported(capture, stamp, keep=bool(lost))
     _expire(git.root, captures)
 
 
