@@ -8,7 +8,6 @@ from brain.errors import BrainError, UsageError
 from brain.formats import layout, markup
 from brain.formats.claim import KINDS, Claim
 from brain.formats.document import HISTORY, Document
-from brain.formats.scope import Origin
 from brain.formats.times import start_of
 from brain.gate import form
 from brain.gate.grounding import Fault
@@ -19,6 +18,7 @@ from brain.store.cues import APPLIES, MAX_APPLIES_CHARACTERS
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
+from brain.wiki.scoped import origins_of
 from brain.wiki.tree import Tree
 from brain.write.closings import drop_empty_sections
 from brain.write.projects import with_project
@@ -73,8 +73,7 @@ def _with_applies(claim: Claim, items: Sequence[str] | None) -> Claim:
 
 def _is_shared(tree: Tree, claim_id: str) -> bool:
     """Whether agents in more than one project can read the claim."""
-    labels = tree.whole.origin_rows("SELECT origin FROM {db}.origins WHERE {seen} AND id = ?", claim_id)
-    origins = (Origin.parse(label) for (label,) in labels)
+    origins = origins_of(tree.whole, claim_id)
     return any(len(origin.projects) > 1 or origin.is_everywhere(tree.policy) for origin in origins)
 
 
