@@ -16,7 +16,7 @@ from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 
 from brain.errors import BrainError
-from brain.importers.files import find_files
+from brain.importers.files import find_files, with_siblings
 from brain.ops.importing import captures, incremental
 from brain.ops.importing.batch import import_files
 from brain.ops.search import search
@@ -146,10 +146,10 @@ class Watcher:
 
 def _stamp(file: Path) -> _Stamp | None:
     try:
-        status = file.stat()
+        statuses = [part.stat() for part in with_siblings(file)]
     except (OSError, ValueError):
         return None
-    return status.st_size, status.st_mtime_ns
+    return sum(status.st_size for status in statuses), max(status.st_mtime_ns for status in statuses)
 
 
 def _modified(file: Path) -> float:

@@ -9,7 +9,8 @@ Most commands load every host's file, to detect an agent's shell. Keep slow impo
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
@@ -35,8 +36,17 @@ class Host(NamedTuple):
     """Where the folder is below the variable's value, if the variable names a parent."""
     logs: tuple[str, ...] = ()
     """Globs for logs and memory files in the folder. Nothing else is read: it also holds credentials."""
+    log_folders: Callable[[], Iterable[Path]] | None = None
+    """Where those globs apply, if not in the folder alone. See `app_data`, `editor_data` and `xdg_data`."""
     reader: str = ""
-    """The module that parses the logs (see `importers.transcripts.Format`), which may be the host's own."""
+    """The module that parses JSON logs (see `importers.transcripts.Format`), which may be the host's own."""
+    file_readers: "tuple[FileReader, ...]" = ()
+    """Readers of logs that are not JSON, or not complete in one file."""
+    side_files: tuple[str, ...] = ()
+    """Globs for the ends of paths of files and folders that lie among the logs and hold no history.
+
+    A last part such as `!chats` matches every other name.
+    """
     shell_variables: tuple[str, ...] = ()
     """Environment variables that the host sets in the shell that it gives a model."""
     editor_variables: tuple[str, ...] = ()
@@ -59,6 +69,47 @@ class Host(NamedTuple):
         import shutil
 
         return bool(self.preset and shutil.which(self.preset.executable))
+
+
+class FileReader(NamedTuple):
+    """A reader that is chosen by a file's path, and opens the file itself."""
+
+    module: str
+    """It implements `importers.transcripts.FileFormat`."""
+    paths: tuple[str, ...]
+    """Globs for the ends of its files' paths, such as `tasks/*/ui_messages.json`."""
+    siblings: Callable[[Path], Iterable[Path]] = lambda path: ()
+    """The other files that it reads with a file. A change to one makes the next import read it again."""
+
+
+def app_data() -> Path:
+    """The platform's folder for the data of desktop applications."""
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Application Support"
+    if sys.platform == "win32":
+        return folder_from("APPDATA", "AppData/Roaming")
+    return folder_from("XDG_CONFIG_HOME", ".config")
+
+
+def xdg_data() -> Path:
+    """The XDG data folder, which many terminal programs use on every platform."""
+    return folder_from("XDG_DATA_HOME", ".local/share")
+
+
+def folder_from(variable: str, default: str) -> Path:
+    """The folder that a variable names, or else `default` in the home folder. XDG ignores relative paths."""
+    folder = Path(os.environ.get(variable, ""))
+    return folder if folder.is_absolute() else Path.home() / default
+
+
+def editor_data() -> list[Path]:
+    """The `User` folders of VS Code, its forks and their remote servers, which hold extensions' data."""
+    editors = ("Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor", "Windsurf")
+    servers = (".vscode-server", ".vscode-server-insiders", ".cursor-server", ".windsurf-server")
+    return [
+        *(app_data() / editor / "User" for editor in editors),
+        *(Path.home() / server / "data" / "User" for server in servers),
+    ]
 
 
 class Hook(NamedTuple):

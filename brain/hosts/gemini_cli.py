@@ -58,6 +58,8 @@ HOST: Host = Host(
     subfolder=".gemini",
     logs=("tmp", "GEMINI.md"),
     reader="brain.importers.readers.gemini_cli",
+    # Checkpoints, tools and a second copy of the prompts are kept beside `chats`.
+    side_files=(".gemini/tmp/*/!chats",),
     shell_variables=("GEMINI_CLI",),
     integration=Integration(
         server_file=_settings_file,

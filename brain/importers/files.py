@@ -2,16 +2,18 @@
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.source import Notice
-from brain.hosts import Host, all_hosts
+from brain.hosts import FileReader, Host, all_hosts
 from brain.importers.streams.archives import ARCHIVE_SUFFIXES, EXPORT_NAME
 from brain.importers.streams.fields import Fields
 
@@ -71,7 +73,7 @@ def modified_time(file: Path) -> datetime:
 
 
 def is_document(path: Path) -> bool:
-    return path.name.lower().endswith(DOCUMENT_SUFFIXES)
+    return path.name.lower().endswith(DOCUMENT_SUFFIXES) and not file_reader(path)
 
 
 def is_memory(folder: Path) -> bool:
@@ -82,6 +84,8 @@ def walk(root: Path) -> Iterator[Path | Notice]:
     """Yield a folder's importable files, with a notice for each unreadable folder and each side file."""
     visited: set[str] = set()
     pending = [root]
+    side_files = _path_pattern(tuple(glob for host in all_hosts() for glob in host.side_files))
+    readers = _file_readers()
     while pending:
         folder = pending.pop()
         real = os.path.realpath(folder)
@@ -93,16 +97,48 @@ def walk(root: Path) -> Iterator[Path | Notice]:
         except OSError as error:
             yield Notice(str(folder), cause_of(error))
             continue
-        # Gemini CLI also stores checkpoints, tools and a duplicate prompt log here; only `chats` is wanted.
-        if Path(real).parts[-3:-1] == (".gemini", "tmp"):
-            entries = [entry for entry in entries if entry.name == "chats"]
+        parent = Path(real).as_posix()
+        entries = [entry for entry in entries if not side_files.search(f"{parent}/{entry.name}")]
         for entry in entries:
-            if _is_candidate(entry) and not _is_host_document(entry, root):
+            if any(paths.search(f"{parent}/{entry.name}") for paths, _ in readers) and not _is_folder(entry):
+                yield entry
+            elif _is_candidate(entry) and not _is_host_document(entry, root):
                 yield side_file_notice(entry) if is_named_as_side_file(entry) else entry
         pending += [entry for entry in reversed(entries) if _should_enter(entry, real)]
 
 
+def file_reader(path: Path) -> FileReader | None:
+    """The reader that a host has for files at such a path, if any."""
+    text = path.absolute().as_posix()
+    return next((reader for paths, reader in _file_readers() if paths.search(text)), None)
+
+
+def with_siblings(path: Path) -> list[Path]:
+    """The file, and the existing files whose content is imported with it."""
+    reader = file_reader(path)
+    with contextlib.suppress(OSError):
+        return [path, *sorted(filter(os.path.exists, reader.siblings(path) if reader else ()))]
+    return [path]
+
+
+@cache
+def _file_readers() -> list[tuple[re.Pattern[str], FileReader]]:
+    return [(_path_pattern(reader.paths), reader) for host in all_hosts() for reader in host.file_readers]
+
+
+def _path_pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
+    """One expression for the ends of paths: `Path.match` for each glob is too slow on a large folder."""
+    ends = (
+        re.sub(r"/!([^/]+)$", r"/(?!\1$)[^/]+", re.escape(glob)).replace(r"\*", "[^/]*") for glob in globs
+    )
+    return re.compile(f"/(?:{'|'.join(ends)})$")
+
+
 # These helpers use os.path, which returns False on a permission error where pathlib raises.
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112
+
+
 def _is_candidate(path: Path) -> bool:
     name = path.name.lower()
     # OpenClaw archives a log as x.jsonl.reset.<time> or x.jsonl.deleted.<time>.
@@ -121,7 +157,7 @@ def _is_host_document(path: Path, root: Path) -> bool:
 
 def _should_enter(path: Path, real_parent: str) -> bool:
     hidden = path.name.startswith(".") and path.name not in _HOST_FOLDERS
-    if hidden or path.name in _JUNK_FOLDERS or not os.path.isdir(path):  # noqa: PTH112
+    if hidden or path.name in _JUNK_FOLDERS or not _is_folder(path):
         return False
     # Do not follow a symlink to an ancestor: it would lead outside the folder that the user named.
     return not Path(real_parent).is_relative_to(os.path.realpath(path))
@@ -193,17 +229,18 @@ def discover(is_excluded: Callable[[Path], bool]) -> list[LogLocation]:
 def host_folders() -> list[Path]:
     """Every host's own folder, both the default and any custom one, with links resolved."""
     home = Path(os.path.realpath(Path.home()))
-    # All of `.pi` is pi's, but `.config` also holds other programs' folders, which may be projects.
+    # All of `.pi` is pi's, but `.config` and `.local` hold other programs' folders, which may be projects.
     paths = (Path(host.default_folder) for host in all_hosts())
-    defaults = [home / (path if path.parts[0] == ".config" else path.parts[0]) for path in paths]
+    defaults = [home / (path if path.parts[0] in (".config", ".local") else path.parts[0]) for path in paths]
     custom = [Path(os.path.realpath(folder)) for host in all_hosts() if (folder := host.custom_folder())]
     return defaults + custom
 
 
 def _log_paths(host: Host) -> Iterator[Path]:
-    for pattern in host.logs:
-        with contextlib.suppress(OSError):
-            yield from sorted(host.folder().glob(pattern))
+    for folder in dict.fromkeys(host.log_folders() if host.log_folders else [host.folder()]):
+        for pattern in host.logs:
+            with contextlib.suppress(OSError):
+                yield from sorted(folder.glob(pattern))
 
 
 def _measure(host: Host, path: Path, is_excluded: Callable[[Path], bool]) -> LogLocation:

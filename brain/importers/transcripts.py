@@ -11,7 +11,7 @@ from typing import Protocol, cast
 from brain.errors import FormatError
 from brain.formats.source import Message, Notice, SourceSession
 from brain.hosts import all_hosts
-from brain.importers.files import cause_of, is_side_file, require_regular, side_file_notice
+from brain.importers.files import cause_of, file_reader, is_side_file, require_regular, side_file_notice
 from brain.importers.readers import chatgpt, claude_ai, claude_code, native
 from brain.importers.streams.archives import Content, contents
 from brain.importers.streams.records import Record, read_records, stream_encoding, text_chunks
@@ -27,6 +27,13 @@ class Format(Protocol):
 
     def read(self, records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
         """Yield every readable session, and a notice for everything that is left out."""
+
+
+class FileFormat(Protocol):
+    """The interface of the module of a `brain.hosts.FileReader`."""
+
+    def read_file(self, path: Path) -> Iterator[SourceSession | Notice]:
+        """Like `Format.read`. It may raise `FormatError` or `OSError` to refuse the file."""
 
 
 _RECORDS_TO_SNIFF = 200
@@ -52,15 +59,23 @@ def _errors_as_notices(items: _Items, path: Path) -> _Items:
 
 def _read_file(path: Path) -> _Items:
     require_regular(path)
-    for content in contents(path):
-        prefix = f"{content.member}: " if content.member else ""
-        for item in _errors_as_notices(_read(content), path):
+    for prefix, items in _parts(path):
+        for item in _errors_as_notices(items, path):
             if isinstance(item, Notice):
                 yield replace(item, path=str(path), reason=prefix + item.reason)
             elif _is_dream(item):
                 yield Notice(str(path), f"{prefix}Dream's own conversation is not imported", lost=False)
             else:
                 yield replace(item, messages=without_echoes(item.messages))
+
+
+def _parts(path: Path) -> Iterator[tuple[str, _Items]]:
+    """Yield the items of each part of the file, with a prefix that names the part in notices."""
+    if reader := file_reader(path):
+        yield "", cast(FileFormat, import_module(reader.module)).read_file(path)
+        return
+    for content in contents(path):
+        yield f"{content.member}: " if content.member else "", _read(content)
 
 
 def _read(content: Content) -> _Items:
@@ -92,7 +107,7 @@ def _formats() -> list[Format]:
 
 
 def _not_recognised() -> str:
-    *titles, last = (host.title for host in all_hosts() if host.reader)
+    *titles, last = (host.title for host in all_hosts() if host.reader or host.file_readers)
     return (
         f"format not recognised: expected a log of {', '.join(titles)} or {last}, an export of "
         'ChatGPT or Claude.ai, or sessions like {"messages": [{"role": "user", "content": "..."}]}'

@@ -13,7 +13,7 @@ from pathlib import Path
 from brain.disk import absolute, write_atomically
 from brain.errors import BrainError, Finding, UsageError
 from brain.formats import layout
-from brain.importers.files import is_memory
+from brain.importers.files import is_memory, with_siblings
 from brain.importers.report import FORMAT_CHANGED
 from brain.ops import log_and_diff, source_registry
 from brain.ops.importing import captures
@@ -131,6 +131,12 @@ def _has_only_grown(git: Git, before: str, after: str) -> bool:
 
 
 def _stamp(file: Path) -> str:
+    """Return one stamp for the file and its siblings; empty if any of them has none."""
+    stamps = list(map(_file_stamp, with_siblings(file)))
+    return layout.short_hash("\n".join(stamps), 32) if all(stamps) else ""
+
+
+def _file_stamp(file: Path) -> str:
     """Return the file's size, times and inode; empty if it could still change within the same clock tick."""
     try:
         status = os.stat(file)  # noqa: PTH116
