@@ -1,7 +1,8 @@
 """The readers' output types: sessions as found in their source, before numbering and redaction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
+from operator import attrgetter
 
 from brain.formats.session import Role, ToolPart
 
@@ -21,6 +22,13 @@ class Message:
     """The source shows that the message was rewound or replaced."""
     branch: str | None = None
     """The Git branch checked out from this message on."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Workers send every message, and a dataclass's own way is several times slower."""
+        return Message, _message_fields(self)
+
+
+_message_fields = attrgetter(*(field.name for field in fields(Message)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from brain.errors import UsageError
 from brain.formats import layout
@@ -39,10 +39,19 @@ def safe_agent_name(text: str) -> str:
 
 def safe_session(session: SourceSession, tool_chars: int, forgotten: Phrases | None = None) -> SourceSession:
     """Clipping leaves no fragment of a `forgotten` phrase. The caller must remove whole phrases."""
-    messages = tuple(
-        _safe_message(session.source, message, tool_chars, forgotten)
+    return with_safe_labels(session, safe_messages(session, tool_chars, forgotten))
+
+
+def safe_messages(session: SourceSession, tool_chars: int, forgotten: Phrases | None) -> tuple[Message, ...]:
+    label = cache(safe_label)
+    return tuple(
+        _safe_message(session.source, message, label(message.speaker), tool_chars, forgotten)
         for message in with_private_spans_continued(session.messages)
     )
+
+
+def with_safe_labels(session: SourceSession, messages: tuple[Message, ...]) -> SourceSession:
+    """Complete `safe_session`, given the result of `safe_messages`."""
     started = session.started or next((message.time for message in messages if message.time), None)
     return replace(
         session,
@@ -79,7 +88,9 @@ def _safe_id(identifier: str | None) -> str | None:
     return label
 
 
-def _safe_message(source: str, message: Message, tool_chars: int, forgotten: Phrases | None) -> Message:
+def _safe_message(
+    source: str, message: Message, speaker: str | None, tool_chars: int, forgotten: Phrases | None
+) -> Message:
     text = safe_text(message.text)
     if message.role == "tool" and 0 < tool_chars < len(text):
         text = _clipped(text, tool_chars, forgotten)
@@ -87,7 +98,7 @@ def _safe_message(source: str, message: Message, tool_chars: int, forgotten: Phr
         layout.short_hash(f"{source}\n{raw}", _KEY_CHARACTERS) if raw else None
         for raw in (message.key, message.answers)
     )
-    speaker, time = safe_label(message.speaker), _to_the_second(message.time)
+    time = _to_the_second(message.time)
     branch = message.branch and safe_branch(message.branch)
     return Message(message.role, text, speaker, time, key, message.part, answers, message.withdrawn, branch)
 

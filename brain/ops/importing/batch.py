@@ -1,7 +1,7 @@
 """Imports a batch of files: reads them and stores their sessions as transcripts, in one commit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,22 +10,23 @@ from brain.errors import Finding, FormatError, RefusedError
 from brain.formats import deletions, layout
 from brain.formats.projects import Checkout
 from brain.formats.session import Session
-from brain.formats.source import Notice, SourceSession
+from brain.formats.source import Message, Notice, SourceSession
+from brain.formats.times import start_of
 from brain.formats.transcript import Transcript
 from brain.formats.work import project_path
 from brain.gate.edits import WritePolicy
 from brain.importers.checkouts import Place, is_folder, place_of
-from brain.importers.documents import SourceDocument, downgrade_if_unrelated, read_text_file
-from brain.importers.files import find_files, is_document
-from brain.importers.transcripts import read_path
+from brain.importers.documents import SourceDocument, downgrade_if_unrelated
+from brain.importers.files import find_files
 from brain.ops.erasure import finish_if_pending
 from brain.ops.importing import tombstone_checks
 from brain.ops.importing.documents import DocumentMatcher, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
+from brain.ops.importing.reading import Item, Read, read_file, read_files
 from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
 from brain.ops.projects import merging, project_tombstones, tracking
 from brain.ops.projects.identity import Projects
-from brain.ops.sanitize import is_redacted, safe_session
+from brain.ops.sanitize import is_redacted, safe_messages, with_safe_labels
 from brain.progress import Progress, track
 from brain.results import ImportResult, ProjectHistory, Skipped
 from brain.store import history
@@ -69,12 +70,20 @@ def import_files(
         assigner = _ProjectAssigner(tracking.load_projects(writer.tree), hook_checkouts)
         selection = ImportSelector(filters or Filters(), exclusions, assigner.known)
         batch = _Batch(writer.tree, tool_chars, progress, selection, assigner, restore)
-        for file in selection.filter_files(find_files(named)):
-            if isinstance(file, Notice):
-                batch.notices.append(file)
+        forgotten, since = writer.tree.tombstones.phrases, selection.filters.since
+        entries = [
+            entry
+            for entry in selection.filter_files(find_files(named))
             # Skip the callback for forgotten paths: it would cache the file name.
-            elif wants is None or writer.tree.tombstones.phrases.found_in(str(file)) or wants(file):
-                batch.read(file, named=file in named)
+            if isinstance(entry, Notice) or wants is None or forgotten.found_in(str(entry)) or wants(entry)
+        ]
+        files = [entry for entry in entries if isinstance(entry, Path)]
+        with read_files(files, tool_chars, forgotten, start_of(since) if since else None) as contents:
+            for entry in entries:
+                if isinstance(entry, Notice):
+                    batch.notices.append(entry)
+                else:
+                    batch.add(entry, next(contents), named=entry in named)
         batch.withdraw_do_not_remember()
         if in_source:
             batch.withdraw_deleted(in_source)
@@ -93,9 +102,6 @@ def import_files(
     return result
 
 
-_Item = SourceSession | SourceDocument
-
-
 class _ProjectAssigner:
     """Assigns sessions and documents to projects, and records what they show about checkouts."""
 
@@ -106,7 +112,7 @@ class _ProjectAssigner:
         self._places: dict[str, Place] = {}
         self._forgotten_keys: dict[str, None] = {}
 
-    def assign(self, item: _Item) -> tuple[_Item, Place | None]:
+    def assign(self, item: Item) -> tuple[Item, Place | None]:
         """Return the item with its canonical project name, and its place."""
         if not item.folder:
             project = item.project and (*self.known.with_remote(item.project), item.project)[0]
@@ -158,10 +164,6 @@ class _ProjectAssigner:
             tree.write(layout.DELETIONS, deletions.amend(tree.base.read(layout.DELETIONS), add=entries))
 
 
-def _read_file(file: Path) -> Iterator[_Item | Notice]:
-    return read_text_file(file) if is_document(file) else read_path(file)
-
-
 class _Batch:
     """Writes one import's transcripts to a tree, and collects the counts and notices to report."""
 
@@ -194,21 +196,21 @@ class _Batch:
     def _documents(self) -> DocumentMatcher:
         return DocumentMatcher(self.tree)
 
-    def read(self, file: Path, *, named: bool) -> None:
-        for read in _read_file(file):
+    def add(self, file: Path, contents: Iterable[Read | Notice], *, named: bool) -> None:
+        for read in contents:
             if isinstance(read, Notice):
                 self.notices.append(read if named else downgrade_if_unrelated(read, file))
                 continue
             self._read += 1
             self._progress("Reading sessions", self._read, None)
-            item, place = self._assigner.assign(read)
+            item, place = self._assigner.assign(read.item)
             if not self._selection.accepts(item, place, file):
                 continue
             try:
                 if isinstance(item, SourceDocument):
                     self._import_document(item, place, file)
                 else:
-                    self._import_session(item, place, file)
+                    self._import_session(item, read.safe, place, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
 
@@ -256,9 +258,11 @@ class _Batch:
     def _report_forgotten(self, file: Path) -> None:
         self.notices.append(Notice(str(file), "deleted: This session was forgotten.", lost=False))
 
-    def _import_session(self, item: SourceSession, place: Place | None, file: Path) -> None:
+    def _import_session(
+        self, item: SourceSession, safe: tuple[Message, ...] | None, place: Place | None, file: Path
+    ) -> None:
         tombstones = self.tree.tombstones
-        redacted = safe_session(item, self._tool_chars, tombstones.phrases)
+        redacted = with_safe_labels(item, safe or safe_messages(item, self._tool_chars, tombstones.phrases))
         clean = tombstone_checks.scrub_session(tombstones, redacted)
         names = candidate_ids(item, redacted, self._tool_chars)
         path, stored = find_stored(self.tree, names, redacted, clean)
@@ -365,7 +369,7 @@ def preview_import(paths: Iterable[Path], progress: Progress) -> list[ProjectHis
     session_ids: dict[str | None, set[object]] = defaultdict(set)
     days: dict[str | None, set[str]] = defaultdict(set)
     for file in track(files, "Reading logs", progress):
-        for number, read in enumerate(_read_file(file)):
+        for number, read in enumerate(read_file(file)):
             if isinstance(read, Notice):
                 continue
             item, place = assigner.assign(read)
