@@ -14,6 +14,11 @@ def format_instant(time: datetime) -> str:
     return text.removesuffix("+00:00") + "Z" if text.endswith("+00:00") else text
 
 
+def format_timestamp(seconds: float) -> str:
+    """A Unix time in UTC, to the second."""
+    return format_instant(datetime.fromtimestamp(int(seconds), UTC))
+
+
 def start_of(time: str) -> datetime:
     """The first moment of a year, month, date or instant. UTC is assumed if no zone is given."""
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brain.errors import FormatError
+from brain.formats.times import format_timestamp
 from brain.formatting import conflict_line
 from brain.ops.definition import ToolSpec, operation
 from brain.ops.workspace import Workspace
@@ -120,7 +121,7 @@ def background_state(root: Path) -> BackgroundDream:
     unfinished = background_dream.read_attempts(root).total
     if unfinished and last_dream.is_running(root):
         return BackgroundDream(state="running", unfinished=unfinished)
-    next_start = _utc(max(background_dream.next_start(root), time.time()))
+    next_start = format_timestamp(max(background_dream.next_start(root), time.time()))
     return BackgroundDream(state="on", next_start=next_start, unfinished=unfinished)
 
 
@@ -138,10 +139,6 @@ def background_line(background: BackgroundDream) -> str:
     return f"{line}{reason}. To agree to it, run `brain dream background --on` in your own terminal."
 
 
-def _utc(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
-
-
 def failed_dream(root: Path) -> FailedDream | None:
     """The last Dream on this machine, if it failed."""
     from brain.store import last_dream
@@ -150,7 +147,7 @@ def failed_dream(root: Path) -> FailedDream | None:
     if last is None:
         return None
     return FailedDream(
-        time=_utc(last.time),
+        time=format_timestamp(last.time),
         engine=last.engine,
         reason=last.error or "",
         remedy="Run `brain dream` to go on from where it stopped. `brain doctor` checks your settings.",

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import short_hash
+from brain.formats.times import format_timestamp
 from brain.store.paths import state_folder
 
 _MAX_FAILURES = 50
@@ -27,7 +28,7 @@ class Failure(NamedTuple):
 def record(event: str, root: Path | None, reason: str) -> None:
     """Log a failure. Repeating a failure only updates its time. Never raises."""
     memory = str(root) if root else None
-    failure = Failure(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), event, memory, reason[:1000])
+    failure = Failure(format_timestamp(time.time()), event, memory, reason[:1000])
     with contextlib.suppress(OSError, RuntimeError):
         folder = state_folder() / "failures"
         make_private_folder(folder)

@@ -4,10 +4,10 @@ A run is recorded as the modification time of an empty file in the user's state 
 """
 
 import contextlib
-import time
 from pathlib import Path
 
 from brain.disk import make_private_folder
+from brain.formats.times import format_timestamp
 from brain.store.paths import state_folder
 
 
@@ -25,7 +25,7 @@ def last_runs(host: str) -> dict[str, str]:
         with contextlib.suppress(OSError):
             times[file.name] = file.stat().st_mtime
     newest_first = sorted(times, key=times.__getitem__, reverse=True)
-    return {event: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(times[event])) for event in newest_first}
+    return {event: format_timestamp(times[event]) for event in newest_first}
 
 
 def clear(host: str) -> None:
