@@ -31,7 +31,7 @@ _MAX_INPUT_BYTES = 16 * 1024 * 1024
 _CACHED_SECONDS = 5.0
 _REBUILD_SECONDS = 1.2
 _PUSH_SECONDS = 2.0
-_TOO_SLOW = "The memory could not be read in time. `brain status` brings its catalog up to date."
+_TOO_SLOW = "The memory could not be read in time."
 
 
 def run_hook(event: str, memory: str | Path | None, arguments: Sequence[str] = ()) -> None:
@@ -90,12 +90,11 @@ class _Hook:
                 Ledger(root, hook_input.session, hook_input.agent).reset()
             capture(root, hook_input)
             return
-        if self._event in (PROMPT, TOOL):
-            hook_input = self._read_input()
-            if self._event == PROMPT and hook_input.source == "prompt":
-                self._start_and_push(root, hook_input)
-            else:
-                self._push(root, hook_input)
+        if self._event == PROMPT:
+            self._start_and_push(root, self._read_input())
+            return
+        if self._event == TOOL:
+            self._push(root, self._read_input())
             return
         hook_input = HookInput()
         with self.recording_errors():
@@ -126,10 +125,14 @@ class _Hook:
                 sys.stdout.flush()
 
     def _start_and_push(self, root: Path, hook_input: HookInput) -> None:
-        """For a host without a usable start hook: a context's first prompt does that hook's work too."""
-        with self.recording_errors():
-            capture(root, hook_input, ended=False)
-        is_first = not Ledger(root, hook_input.session, hook_input.agent).has_started()
+        """A prompt also does the start hook's work, if the host has no usable one or it gave up."""
+        ledger = Ledger(root, hook_input.session, hook_input.agent)
+        if hook_input.source == "prompt":
+            with self.recording_errors():
+                capture(root, hook_input, ended=False)
+            is_first = not ledger.has_started()
+        else:
+            is_first = ledger.is_start_owed()
         if is_first:
             self._session_start(root, hook_input)
             self._started = time.monotonic()
@@ -162,24 +165,41 @@ class _Hook:
                     warn(f"brain hook: {NOTICE}")
             return bool(enrolment and enrolment.withheld)
 
-        def on_rebuild() -> None:
-            self._timeout = _REBUILD_SECONDS
-
         def compose() -> None:
             index, folder = not is_withheld(), hook_input.folder or str(Path.cwd())
-            texts.append(start_context(root, folder, session, on_rebuild, index=index, brief=brief))
+            texts.append(start_context(root, folder, session, self._on_rebuild, index=index, brief=brief))
 
         def on_timeout() -> None:
-            self._record_error(_TOO_SLOW)
-            self._reply(mark(f"Long-term memory is in {root}. Run `brain context` for its index."))
+            was_owed = ledger.is_start_owed()
+            if not was_owed:
+                self._reply(mark(f"Long-term memory is in {root}. The MCP tool `context` gives its index."))
+            if self._hand_over(root):
+                ledger.record_start_owed()
+            elif was_owed:
+                # Waiting will not help, and later prompts must not all time out too.
+                ledger.record_start(())
             self._start_dream(root)
 
-        self._run_until(compose, lambda: time.monotonic() > self._started + self._timeout, on_timeout)
         if source in ("compact", "clear"):
             ledger.reset()
+        self._run_until(compose, lambda: time.monotonic() > self._started + self._timeout, on_timeout)
         if any(texts):
             ledger.record_start(claim_ids(texts[0]))
             self._reply(texts[0])
+
+    def _on_rebuild(self) -> None:
+        """The catalog is stale. If another process is building it, waiting would only stall the host."""
+        from brain.hooks.background_catalog import is_running
+
+        self._timeout = 0 if self._root and is_running(self._root) else _REBUILD_SECONDS
+
+    def _hand_over(self, root: Path) -> bool:
+        """Call on a timeout. Returns whether the cause is a stale catalog, which is now being built."""
+        from brain.hooks.background_catalog import start_if_behind
+
+        if not (is_building := start_if_behind(root)):
+            self._record_error(_TOO_SLOW)
+        return is_building
 
     def _start_dream(self, root: Path) -> None:
         """Call last: the host has its reply first, whatever happens here."""
@@ -198,27 +218,24 @@ class _Hook:
         texts: list[str] = []
         self._timeout = _PUSH_SECONDS
 
-        def on_rebuild() -> None:
-            self._timeout = _REBUILD_SECONDS
-
         def compose() -> None:
             if is_withheld(root, hook_input.session):
                 return
             if self._event == PROMPT:
-                texts.append(push.for_prompt(root, folder, hook_input.prompt, ledger, on_rebuild))
+                texts.append(push.for_prompt(root, folder, hook_input.prompt, ledger, self._on_rebuild))
             else:
                 texts.append(push.for_tool(root, folder, hook_input.tool, hook_input.arguments, ledger))
 
         self._run_until(
             compose,
             lambda: time.monotonic() > self._started + self._timeout,
-            lambda: self._record_error(_TOO_SLOW),
+            lambda: self._hand_over(root),
         )
         if any(texts):
             self._reply(texts[0])
 
     def _run_until(
-        self, work: Callable[[], None], should_stop: Callable[[], bool], on_stop: Callable[[], None]
+        self, work: Callable[[], None], should_stop: Callable[[], bool], on_stop: Callable[[], object]
     ) -> None:
         """Run `work` in a thread, and exit the process as soon as `should_stop`.
 

@@ -27,16 +27,20 @@ def check_folder(target: Target) -> Results:
 
 
 def check_catalog(target: Target, fresh: Tree) -> Results:
-    """Compare the stored catalog with `fresh`, which was read from Git alone."""
+    """Compare the stored catalog with `fresh`, which was read from Git alone, and bring it up to date."""
+
+    def update() -> None:
+        catalog.Catalog(target.git, target.progress).close()
 
     def rebuild() -> None:
         catalog.discard(target.git)
-        with Tree.at_head(target.git, target.progress):
-            pass
+        update()
 
     file = target.root / layout.LOCAL / CATALOG
     if file.exists() and not _is_intact(file, fresh):
         yield repair(target.dry_run, "The catalog is damaged.", "build it again", rebuild)
+    elif not target.dry_run:
+        update()
 
 
 def _is_intact(file: Path, fresh: Tree) -> bool:

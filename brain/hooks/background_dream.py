@@ -1,7 +1,6 @@
 """Start an overdue Dream as a detached process, if the user has agreed to that."""
 
 import contextlib
-import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,22 +38,15 @@ def _has_work(root: Path) -> bool:
 
 
 def _spawn(root: Path, environment: Mapping[str, str]) -> None:
-    """Nothing of the host is inherited: no variable, folder, pipe, terminal or process group."""
-    import subprocess
+    """No variable or folder of the host is inherited."""
+    from brain.hooks.detach import start_python
 
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     with (local_folder(root) / DREAM_LOG).open("a", encoding="utf-8") as log:
         print(time.ctime(), "(in the background)", file=log, flush=True)
-        subprocess.Popen(
-            (sys.executable, "-P", "-m", "brain", "--memory", str(root), "dream"),
+        start_python(
+            ("-m", "brain", "--memory", str(root), "dream"),
             # Not the memory: a relative command in the settings must not run a file of its tree.
-            cwd=environment.get("HOME") or root.anchor,
-            env={**environment, "BRAIN_CONFIG": str(settings_file().absolute())},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-            creationflags=flags,
+            environment.get("HOME") or root.anchor,
+            {**environment, "BRAIN_CONFIG": str(settings_file().absolute())},
+            log,
         )

@@ -24,6 +24,8 @@ _OPENED_WITHIN = 3600
 _BUSY_SECONDS = 0.25
 _STARTED = ""
 """In place of a claim's id, records that the conversation has had its start text."""
+_OWED = "owed"
+"""The same, if the start hook gave up while the catalog was being built."""
 _SCHEMA = """
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS shown (conversation, claim, time, PRIMARY KEY (conversation, claim));
@@ -51,11 +53,19 @@ class Ledger:
 
     def shown(self) -> set[str]:
         """The ids of the claims that the conversation's context holds."""
-        return self._entries() - {_STARTED}
+        return self._entries() - {_STARTED, _OWED}
 
     def has_started(self) -> bool:
         """Whether the conversation's context holds a start text."""
         return _STARTED in self._entries()
+
+    def is_start_owed(self) -> bool:
+        return self._entries() & {_STARTED, _OWED} == {_OWED}
+
+    def record_start_owed(self) -> None:
+        with _transaction(self._root, create=True) as ledger:
+            if ledger and self._key:
+                ledger.execute("REPLACE INTO shown VALUES (?, ?, ?)", (self._key, _OWED, time.time()))
 
     def record_start(self, claim_ids: Iterable[str]) -> None:
         """Record a start text and its claims. They are shown whatever the task, so they are not counted."""

@@ -201,6 +201,9 @@ def test_a_large_memory_fits_the_hosts_limit_and_says_what_is_left(memory):
 
 @pytest.mark.skipif(os.name == "nt", reason="a named pipe stands in for a memory that does not answer")
 def test_a_start_that_would_hang_gives_up_and_says_where_the_memory_is(memory):
+    memory.status()
+    with (memory.path / "deletions.md").open("a") as log:
+        log.write("\n")
     (memory.path / ".git/brain-journal").unlink(missing_ok=True)
     os.mkfifo(memory.path / ".git/brain-journal")
     done = brain("--memory", memory.path, "hook", "session-start", input="{}", timeout=30)
