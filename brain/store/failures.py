@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from brain.disk import make_private_folder, write_atomically
 from brain.formats.layout import short_hash
-from brain.formats.times import format_timestamp
 from brain.store.paths import state_folder
 
 _MAX_FAILURES = 50
@@ -27,6 +26,8 @@ class Failure(NamedTuple):
 
 def record(event: str, root: Path | None, reason: str) -> None:
     """Log a failure. Repeating a failure only updates its time. Never raises."""
+    from brain.formats.times import format_timestamp  # Loads `datetime`, which a hook does not need.
+
     memory = str(root) if root else None
     failure = Failure(format_timestamp(time.time()), event, memory, reason[:1000])
     with contextlib.suppress(OSError, RuntimeError):

@@ -7,7 +7,6 @@ import contextlib
 from pathlib import Path
 
 from brain.disk import make_private_folder
-from brain.formats.times import format_timestamp
 from brain.store.paths import state_folder
 
 
@@ -20,6 +19,8 @@ def record(host: str, event: str) -> None:
 
 def last_runs(host: str) -> dict[str, str]:
     """The time of each event's last run, in UTC, newest first."""
+    from brain.formats.times import format_timestamp  # Loads `datetime`, which a hook does not need.
+
     times = {}
     for file in _folder(host).glob("*"):
         with contextlib.suppress(OSError):
