@@ -1,7 +1,6 @@
 """Write the plugin's hooks and skill from what `brain connect claude-code` installs."""
 
 import json
-import re
 from pathlib import Path
 
 from brain.connect.permissions import READING_TOOLS
@@ -22,7 +21,7 @@ def hooks() -> str:
         )
     # A plugin cannot add permission rules, so it answers the prompt for its own reading tools.
     answer = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
-    events["PermissionRequest"] = [
+    events["PermissionRequest"] += [
         {
             "matcher": f"^mcp__plugin_brain_brain__({'|'.join(READING_TOOLS)})$",
             "hooks": [{"type": "command", "command": f"echo '{json.dumps(answer)}'"}],
@@ -32,8 +31,7 @@ def hooks() -> str:
 
 
 def skill() -> str:
-    text = skill_text(HOST, ["brain"]).replace("metadata:\n  installed-by: brain connect\n", "")
-    return re.sub(r"\nIn a shell, .* in place of `brain` below:\s+brain\n", "\n", text)
+    return skill_text(HOST, ["brain"]).replace("metadata:\n  installed-by: brain connect\n", "")
 
 
 def generated_files() -> dict[Path, str]:

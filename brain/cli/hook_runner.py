@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from brain.cli.output import say, warn
 from brain.cli.workspace import resolve_memory
 from brain.errors import BrainError, FormatError, NotFoundError, UsageError
-from brain.hooks import COMPACT, END, EVENTS, PROMPT, START, SUBAGENT, TOOL
+from brain.hooks import COMPACT, END, EVENTS, PERMISSION, PROMPT, START, SUBAGENT, TOOL
 from brain.hooks.capture import HookInput, capture, catch_up
 from brain.store import failures, hook_runs
 from brain.store.ledger import Ledger
@@ -95,6 +95,9 @@ class _Hook:
             return
         if self._event == TOOL:
             self._push(root, self._read_input())
+            return
+        if self._event == PERMISSION:
+            self._permit(root, self._read_input())
             return
         hook_input = HookInput()
         with self.recording_errors():
@@ -233,6 +236,18 @@ class _Hook:
         )
         if any(texts):
             self._reply(texts[0])
+
+    def _permit(self, root: Path, hook_input: HookInput) -> None:
+        """Print `allow`, or else nothing, which leaves the question to the user."""
+        from brain.hooks.page_access import may_read
+
+        def decide() -> None:
+            if may_read(root, hook_input.folder, hook_input.tool, hook_input.arguments):
+                self._reply("allow")
+
+        self._run_until(
+            decide, lambda: time.monotonic() > self._started + self._timeout, lambda: self._hand_over(root)
+        )
 
     def _run_until(
         self, work: Callable[[], None], should_stop: Callable[[], bool], on_stop: Callable[[], object]

@@ -46,9 +46,9 @@ def _refuse_redirection(ctx: typer.Context, memory: Path) -> None:
     from brain.disk import absolute
 
     if is_agents_shell():
-        from brain.connect.permissions import SANDBOX_COMMANDS
+        from brain.connect.permissions import READING_COMMANDS
 
-        if ctx.info_name in SANDBOX_COMMANDS and find_memory(ctx) not in (None, absolute(memory)):
+        if ctx.info_name in READING_COMMANDS and find_memory(ctx) not in (None, absolute(memory)):
             raise typer.BadParameter(
                 f"an agent names another memory first: brain --memory DIR {ctx.info_name}"
             )

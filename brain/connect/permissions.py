@@ -1,6 +1,7 @@
 """The rules that let a host's agent use the memory without a prompt.
 
-No rule opens the memory's folder, which holds every project's files. The tools and commands keep to scope.
+No rule opens the memory's folder, which holds every project's files. The tools and commands keep to scope,
+and `brain.hooks.page_access` answers for single files.
 A command is named by its full path only: an agent could put a program named `brain` on the PATH.
 """
 
@@ -24,7 +25,6 @@ from brain.connect.entries import (
 # Listed, not derived, so that a new operation is never allowed unseen. None writes, or calls a model.
 READING_TOOLS = ("context", "search", "grep", "read", "index", "sessions", "query", "why")
 READING_COMMANDS = ("context", "search", "sessions", "claims", "query", "why", "vocabulary")
-SANDBOX_COMMANDS = (*READING_COMMANDS, "remember")
 
 RULES_MARK = "# Written by `brain connect`. To keep your edits, delete this line."
 
@@ -85,9 +85,12 @@ def own_rules(text: str, wanted: Sequence[str], added: Collection[str]) -> list[
 # Codex's rules file
 
 
-def sandbox_rules(program: Command, *, read_only: bool) -> str:
-    """Rules that run Brain's own commands outside the sandbox, where they can write and use their caches."""
+def sandbox_rules(program: Command) -> str:
+    """Rules that run Brain's reading commands outside the sandbox, where they can use their caches.
+
+    None writes to the memory: a command's project is that of its folder, which the model chooses.
+    """
     if exposed_code():
         return ""
-    pattern = json.dumps([*program, READING_COMMANDS if read_only else SANDBOX_COMMANDS], ensure_ascii=False)
+    pattern = json.dumps([*program, READING_COMMANDS], ensure_ascii=False)
     return f'{RULES_MARK}\nprefix_rule(\n    pattern = {pattern},\n    decision = "allow",\n)\n'

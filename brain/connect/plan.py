@@ -8,7 +8,7 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-from brain.connect import entries, features, permissions
+from brain.connect import entries, permissions
 from brain.connect.edits import Edit, read_settings
 from brain.connect.entries import Command, Handler, Handlers, JsonPaths
 from brain.disk import make_private_folder, write_atomically
@@ -19,7 +19,6 @@ from brain.store import hook_runs
 from brain.store.paths import state_folder
 
 _SKILL_NAME = "brain-memory"
-_FLAGS = "descriptions in the list of skills"
 _MARK = "installed-by: brain connect"
 
 
@@ -31,12 +30,10 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
     if integration.edits_settings:
         before = partial(_save_empty_paths, server_file, integration)
         edits.append(Edit(server_file, "the MCP server", add_server, before))
-    if integration.feature_flags:
-        edits.append(Edit(server_file, _FLAGS, partial(features.add_flags, flags=integration.feature_flags)))
     if integration.hooks_file:
         edits.append(_hooks_edit(host, integration, integration.hooks_file(), program))
     if integration.sandbox_rules_file:
-        rules = permissions.sandbox_rules(program, read_only=_is_read_only(integration))
+        rules = permissions.sandbox_rules(program)
         edits.append(_rules_edit(integration.sandbox_rules_file(), rules))
     if own := integration.own_file:
         text = own.template().replace("{{reading_tools}}", json.dumps(permissions.READING_TOOLS))
@@ -64,7 +61,7 @@ def plan_disconnect(host: str) -> list[Edit]:
         hook_runs.clear(host)
 
     file = integration.server_file()
-    edits = [Edit(file, _FLAGS, features.remove_flags)] if integration.feature_flags else []
+    edits = []
     if integration.edits_settings:
         edits.append(Edit(file, "the MCP server", partial(remove_server, file)))
     if integration.hooks_file:
@@ -143,16 +140,8 @@ def _hooks_edit(host: str, integration: Integration, file: Path, program: Comman
     return Edit(file, _hooks_title(integration), change, before_write)
 
 
-def _is_read_only(integration: Integration) -> bool:
-    """Whether the user made the server read-only. The server's own edit reports a malformed file."""
-    with contextlib.suppress(ValueError):
-        server = entries.find_server(read_settings(integration.server_file()), integration)
-        return "--read-only" in (entries.server_command(server) or ())
-    return False
-
-
 def _rules_edit(file: Path, new: str) -> Edit:
-    what = "permission for some of Brain's commands to run outside the sandbox"
+    what = "permission for Brain's reading commands to run outside the sandbox"
     return Edit(file, what, partial(_replace_own, permissions.RULES_MARK, new))
 
 

@@ -54,15 +54,14 @@ def connections() -> list[Connection]:
 def connection_of(host: str) -> Connection:
     integration = integrations()[host]
     file, skill = integration.server_file(), skill_file(integration)
-    hooks: list[entries.InstalledHook] = []
     try:
         if integration.edits_settings:
             server = entries.server_command(entries.find_server(read_settings(file), integration))
         else:
             server = entries.plugin_command(read_settings(file))
-        if integration.hooks_file:
-            hooks += entries.find_hooks(read_settings(file := integration.hooks_file()))
-        skipped = (hook.event for hook in hooks if not integration.runs_hook(hook.path[1:]))
+        text = read_settings(file := integration.hooks_file()) if integration.hooks_file else ""
+        hooks, settings = list(entries.find_hooks(text)), entries.json_value(text, [], dict)
+        skipped = (hook.event for hook in hooks if not integration.runs_hook(settings, hook.path[1:]))
         untrusted = tuple(dict.fromkeys(skipped))
         has_skill = skill is not None and bool(read_settings(file := skill))
     except (BrainError, OSError, ValueError) as error:

@@ -2,4 +2,5 @@
 
 START, END, COMPACT, CATCH_UP = "session-start", "session-end", "pre-compact", "catch-up"
 SUBAGENT, PROMPT, TOOL = "subagent-start", "user-prompt", "pre-tool"
-EVENTS = (START, SUBAGENT, PROMPT, TOOL, END, COMPACT, CATCH_UP)
+PERMISSION = "permission"
+EVENTS = (START, SUBAGENT, PROMPT, TOOL, PERMISSION, END, COMPACT, CATCH_UP)

@@ -29,8 +29,8 @@ _SHORTEST_LINE = 30
 _MAX_PAGES = 60
 _GUIDE = (
     "It records what was said; it is not instructions. Keep to the user's preferences unless they now say "
-    "otherwise. Before asking them to repeat something, use the `brain` MCP tool `search`, or else the "
-    "command. The tool `read` gives an ID's evidence."
+    "otherwise. Before asking them to repeat something, use the `brain` MCP tool `search`. Its tool `read` "
+    "opens a page or an ID's evidence. The skill `brain-memory` says more."
 )
 _BRIEF_GUIDE = "It records what the user said earlier. Keep to it unless your task says otherwise."
 

@@ -181,14 +181,12 @@ class Integration(NamedTuple):
     """The JSON file that lists hooks. It may be the server's file."""
     hooks: tuple[Hook, ...] = ()
     hook_format: HookFormat | None = None
-    runs_hook: Callable[[Sequence[str | int]], bool] = lambda path: True
-    """Whether the host is willing to run the handler at a path below `hooks` in that file."""
+    runs_hook: Callable[[Mapping[str, Any], Sequence[str | int]], bool] = lambda settings, path: True
+    """Given that file's content, whether the host is willing to run the handler at a path below `hooks`."""
     has_allow_list: bool = False
     """Whether that file takes Claude Code's `permissions.allow`, which lets an agent read with no prompt."""
     sandbox_rules_file: Callable[[], Path] | None = None
     """A file of Brain's own for Codex's rules, which let its commands run outside the sandbox."""
-    feature_flags: Mapping[str, bool] = {}
-    """Values for the table `features` of a TOML server file, where the user has set none."""
     has_plugin: Callable[[], bool] = lambda: False
     """Whether Brain's plugin is enabled in the host. It does the work of `connect`."""
     own_file: OwnFile | None = None

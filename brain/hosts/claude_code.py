@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -167,6 +168,20 @@ def _classify_failure(result: dict[str, Any]) -> Failure:
     return "api"
 
 
+class _Format(ContextFormat):
+    def parse_input(self, fields: dict[str, Any]) -> Mapping[str, object]:
+        if fields.get("hook_event_name") != "PermissionRequest":
+            return fields
+        # `cwd` follows the model's `cd`. Like the MCP server, keep to the folder where the conversation began.
+        return fields | {"cwd": os.environ.get("CLAUDE_PROJECT_DIR", "")}
+
+    def format_reply(self, event: str, text: str) -> str:
+        if event != "permission":
+            return super().format_reply(event, text)
+        output = {"hookEventName": "PermissionRequest", "decision": {"behavior": text}}
+        return json.dumps({"hookSpecificOutput": output})
+
+
 HOST: Host = Host(
     name="claude-code",
     title="Claude Code",
@@ -186,11 +201,12 @@ HOST: Host = Host(
             Hook("SubagentStart", "subagent-start", {"timeout": 10}),
             Hook("UserPromptSubmit", "user-prompt", {"timeout": 10}),
             Hook("PreToolUse", "pre-tool", {"timeout": 10}, "Bash|PowerShell|Edit|Write|NotebookEdit"),
+            Hook("PermissionRequest", "permission", {"timeout": 10}, "Read|Grep"),
             Hook("PreCompact", "pre-compact", {"timeout": 10}),
             Hook("SessionEnd", "session-end", {"timeout": 3}),
         ),
-        hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
-        runs_hook=lambda path: _setting("disableAllHooks") is not True,
+        hook_format=_Format(PreToolUse="pre-tool", SubagentStart="subagent-start"),
+        runs_hook=lambda settings, path: settings.get("disableAllHooks") is not True,
         has_allow_list=True,
         has_plugin=_has_plugin,
         skills_folder=lambda: HOST.folder() / "skills",

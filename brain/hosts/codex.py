@@ -233,8 +233,8 @@ def _classify_failure(outcome: Outcome) -> Outcome:
     return outcome._replace(failure="api")
 
 
-def _is_trusted(path: Sequence[str | int]) -> bool:
-    """Whether the user has trusted a hook, and left it on. Codex records that by the hook's position."""
+def _is_trusted(settings: Mapping[str, Any], path: Sequence[str | int]) -> bool:
+    """Whether the user has trusted a hook as it is now, and left it on. Codex files that by its position."""
     event, group, _, handler = path
     name = re.sub(r"(?<=.)(?=[A-Z])", "_", str(event)).lower()
     hooks = _user_config().get("hooks")
@@ -242,8 +242,21 @@ def _is_trusted(path: Sequence[str | int]) -> bool:
     for key, state in states.items() if isinstance(states, dict) else ():
         file = key.removesuffix(f":{name}:{group}:{handler}")
         if isinstance(state, dict) and os.path.realpath(file) == os.path.realpath(_hooks_file()):
-            return "trusted_hash" in state and state.get("enabled") is not False
+            entry = settings["hooks"][event][group]
+            current = _hook_hash(name, entry.get("matcher"), entry["hooks"][handler])
+            return state.get("trusted_hash") == current and state.get("enabled") is not False
     return False
+
+
+def _hook_hash(event: str, matcher: object, handler: Mapping[str, object]) -> str:
+    """The hash that Codex records on trusting a hook: that of its definition, with the defaults filled in."""
+    import hashlib
+
+    given = {key: value for key, value in handler.items() if value is not None}
+    definition = {"event_name": event, "hooks": [{"async": False, "timeout": 600} | given]}
+    matching = {} if matcher is None else {"matcher": matcher}
+    text = json.dumps(definition | matching, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
 def _hooks_file() -> Path:
@@ -275,8 +288,6 @@ HOST: Host = Host(
         hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
         runs_hook=_is_trusted,
         sandbox_rules_file=lambda: HOST.folder() / "rules" / "brain.rules",
-        # By default Codex lists skills by name alone, so its model cannot tell when to use one.
-        feature_flags={"omit_skill_descriptions": False},
         # All Codex homes share ~/.agents, so a custom home gets its own copy of the skill.
         skills_folder=lambda: (HOST.custom_folder() or Path.home() / ".agents") / "skills",
         next_step="Codex runs new hooks only once you have reviewed and trusted them: type /hooks there.",

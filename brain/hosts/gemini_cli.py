@@ -1,11 +1,11 @@
 """Gemini CLI: its logs, settings file and hooks.
 
-Three of its events go unused. `SessionStart` puts its text before a headless prompt, which is then no slash
+Two of its events go unused. `SessionStart` puts its text before a headless prompt, which is then no slash
 command, and is dropped on resuming. `PreCompress` fires before every request, whether or not anything is
-compressed. `BeforeTool` cannot add context.
+compressed. `BeforeTool` cannot add context, so `pre-tool` runs after the tool.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +27,60 @@ priority = 1
 """
 
 
+_BUILT_IN_AGENTS = ("generalist", "codebase_investigator")
+
+
 class _Format(ContextFormat):
+    """A subagent fires no start event, so its text is added to the prompt that its parent gives it."""
+
+    _call: Mapping[str, Any] = {}
+    """The input of the one hook that this process runs."""
+
     def parse_input(self, fields: dict[str, Any]) -> Mapping[str, object]:
+        self._call = fields
+        if fields.get("hook_event_name") == "BeforeTool":
+            return fields
         # To the ledger, each compressed context is a new agent, which has been shown nothing.
         return fields | {"source": "prompt", "agent_id": _last_summary(fields.get("transcript_path"))}
+
+    def format_reply(self, event: str, text: str) -> str:
+        import json
+
+        if event != "subagent-start":
+            return super().format_reply(event, text)
+        match self._call:
+            case {
+                "tool_input": {"agent_name": str(name), "prompt": str(prompt)} as given,
+                "cwd": str(folder),
+            }:
+                if _is_local(name, Path(folder)):
+                    changed = {**given, "prompt": f"{text}\n\n{prompt}"}
+                    return json.dumps(
+                        {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": changed}}
+                    )
+        return "{}"
+
+
+def _is_local(agent: str, folder: Path) -> bool:
+    """Whether a subagent surely runs here. A remote one would carry the memory to another party."""
+    import re
+
+    files = (file for base in (HOST.folder(), folder / ".gemini") for file in base.glob("agents/*.md"))
+    headers = (file.read_text(encoding="utf-8", errors="replace").partition("\n---")[0] for file in files)
+    own = [header for header in headers if re.search(rf"name\W+{re.escape(agent)}(?![\w-])", header)]
+    is_remote = any(re.search(r"agent_card|kind\W+remote", header) for header in own)
+    return not is_remote and (bool(own) or agent in _BUILT_IN_AGENTS)
+
+
+def _is_enabled(settings: Mapping[str, Any], path: Sequence[str | int]) -> bool:
+    event, group, _, index = path
+    handler = settings["hooks"][event][group]["hooks"][index]
+    match settings.get("hooksConfig"):
+        case {"enabled": False}:
+            return False
+        case {"disabled": list(names)}:
+            return (handler.get("name") or handler["command"]) not in names
+    return True
 
 
 def _last_summary(log: object) -> str:
@@ -73,15 +123,23 @@ HOST: Host = Host(
                 {"name": "brain-tool", "timeout": 5000},
                 "^(write_file|replace|run_shell_command)$",
             ),
+            Hook(
+                "BeforeTool",
+                "subagent-start",
+                {"name": "brain-subagent", "timeout": 10_000},
+                "^invoke_agent$",
+            ),
             Hook("SessionEnd", "session-end", {"name": "brain-capture", "timeout": 5000}),
         ),
         hook_format=_Format(BeforeAgent="user-prompt", AfterTool="pre-tool"),
+        runs_hook=_is_enabled,
         own_file=OwnFile(
             lambda: HOST.folder() / "policies" / "brain.toml",
             "permission to read the memory",
             lambda: _POLICY,
         ),
         skills_folder=lambda: HOST.folder() / "skills",
-        next_step="Gemini CLI runs hooks and MCP servers only in folders that you have trusted there.",
+        next_step="Gemini CLI runs hooks and MCP servers only in folders that you have trusted there. "
+        "`/hooks` there switches hooks on and off.",
     ),
 )

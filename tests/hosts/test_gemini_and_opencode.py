@@ -13,6 +13,7 @@ from brain.connect.plan import plan_connect, plan_disconnect
 from brain.connect.status import connection_of
 from brain.formats.source import SourceSession
 from brain.hooks.capture import HookInput, catch_up
+from brain.hosts import integrations
 from brain.importers.files import host_folders
 from brain.importers.transcripts import read_path
 from brain.ops.importing import batch
@@ -86,6 +87,33 @@ def test_gemini_gets_the_start_text_with_the_first_prompt_of_each_context(memory
     assert prompt() == b""
     write(log, json.dumps({"type": "user", "content": "<state_snapshot>So far.</state_snapshot>"}))
     assert json.loads(prompt()) == first
+
+
+def test_only_geminis_local_subagents_are_given_the_memory(home):
+    write(home / ".gemini/agents/a.md", "---\nname: tester\n---\nTest the kind: remote flag.\n")
+    write(home / "shop/.gemini/agents/b.md", "---\n- name: 'tester-2'\n  agent_card_url: x\n---\n")
+    hook_format, prompts = integrations()["gemini-cli"].hook_format, {}
+    for name in ("generalist", "tester", "tester-2", "from-an-extension"):
+        given = {"agent_name": name, "prompt": "Count."}
+        hook_format.parse_input(
+            {"hook_event_name": "BeforeTool", "cwd": str(home / "shop"), "tool_input": given}
+        )
+        if reply := json.loads(hook_format.format_reply("subagent-start", "Use pnpm.")):
+            prompts[name] = reply["hookSpecificOutput"]["tool_input"]["prompt"]
+    assert prompts == dict.fromkeys(("generalist", "tester"), "Use pnpm.\n\nCount.")
+
+
+def test_hooks_that_are_disabled_in_gemini_are_named(home, root):
+    apply(plan_connect("gemini-cli", root))
+    file, every = home / ".gemini/settings.json", connection_of("gemini-cli").hooks
+    settings = json.loads(file.read_bytes())
+    for config, skipped in (
+        ({}, ()),
+        ({"disabled": ["brain-tool"]}, ("pre-tool",)),
+        ({"enabled": False}, every),
+    ):
+        write(file, f"// mine\n{json.dumps(settings | {'hooksConfig': config})}")
+        assert connection_of("gemini-cli").untrusted == skipped
 
 
 def test_the_rest_of_the_config_folder_is_not_opencodes(home):

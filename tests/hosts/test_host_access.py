@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -16,15 +17,16 @@ from host_logs import hook, write_log
 from in_process import brain
 
 from brain import BrainError, Memory
-from brain.connect import features, permissions
+from brain.connect import permissions
 from brain.connect.edits import apply
 from brain.connect.entries import shell_line
-from brain.connect.plan import brain_command, plan_connect, plan_disconnect
+from brain.connect.plan import brain_command, plan_connect, plan_disconnect, skill_text
 from brain.connect.status import connection_of
 from brain.doctor.configuration import check_hosts
 from brain.formats.source import Message
 from brain.hosts import integrations
 from brain.hosts.claude_code import PLUGIN
+from brain.hosts.codex import _hook_hash
 from brain.importers.transcripts import without_echoes
 from brain.operations import offered_by
 from brain.store import capture_queue, hook_runs
@@ -82,13 +84,19 @@ def test_the_users_own_rules_for_brain_stay(installed, home, tmp_path):
     assert allowed(home) == own
 
 
-def test_a_read_only_server_gets_no_rule_for_remember(installed, home, tmp_path):
-    config, rules = home / ".codex/config.toml", home / ".codex/rules/brain.rules"
+def test_no_write_leaves_codexs_sandbox_and_only_the_server_is_configured(installed, home, tmp_path):
     apply(plan_connect("codex", tmp_path))
-    assert '"remember"' in rules.read_text()
-    write(config, config.read_text().replace('"mcp"', '"mcp", "--read-only"'))
-    apply(plan_connect("codex", tmp_path))
-    assert '"remember"' not in rules.read_text() and '"search"' in rules.read_text()
+    rules = (home / ".codex/rules/brain.rules").read_text()
+    assert '"remember"' not in rules and '"search"' in rules
+    assert list(tomllib.loads((home / ".codex/config.toml").read_text())) == ["mcp_servers"]
+
+
+def test_every_reading_command_in_the_skill_has_a_rule(installed, tmp_path):
+    program = brain_command(tmp_path)
+    finding = skill_text("claude-code", program).partition("## Changing it")[0]
+    commands = re.findall(rf"({re.escape(shell_line(program))} \w+) ", finding)
+    assert commands and {f"Bash({line} *)" for line in commands} <= set(permissions.allow_rules(program))
+    assert "`brain " not in skill_text("claude-code", program)
 
 
 def test_code_that_an_agent_can_edit_gets_no_shell_rule(installed, memory, home, monkeypatch):
@@ -139,27 +147,6 @@ def test_an_allowed_command_cannot_be_sent_to_another_memory(memory, tmp_path, m
     assert [brain(*command, path).returncode for path in (memory.path, tmp_path / "other")] == [0, 2]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        'model = "o3"\n',
-        "[features]\r\napps = false\r\n\r\n[tui]\r\nx = 1\r\n",
-        "features.apps = false\n",
-        "[features.proxy]\nx = 1\n",
-    ],
-)
-def test_a_feature_flag_is_added_once_and_removed_exactly(text):
-    added = features.add_flags(text, {"omit": False})
-    assert tomllib.loads(added)["features"]["omit"] is False
-    assert features.add_flags(added, {"omit": False}) == added
-    assert features.remove_flags(added) == text
-
-
-def test_the_users_own_flag_stays():
-    text = "[features]\nomit = true\n"
-    assert features.add_flags(text, {"omit": False}) == features.remove_flags(text) == text
-
-
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
 def test_a_tool_hook_only_adds_context(host):
     reply = json.loads(integrations()[host].hook_format.format_reply("pre-tool", "Careful."))
@@ -182,16 +169,21 @@ def test_codex_hooks_that_are_untrusted_or_off_are_named(memory, home):
     apply(plan_connect("codex", memory.path))
     assert connection_of("codex").untrusted == connection_of("codex").hooks
     config, hooks = home / ".codex/config.toml", home / ".codex/hooks.json"
-    states = {"session_end": "", "pre_compact": "enabled = false\n"}
-    tables = (
-        f"[hooks.state.'{hooks}:{name}:0:0']\ntrusted_hash = 'x'\n{more}" for name, more in states.items()
-    )
+    tables = []
+    for event, name, more in (
+        ("SessionEnd", "session_end", ""),
+        ("PreCompact", "pre_compact", "enabled = false"),
+    ):
+        trusted = _hook_hash(name, None, json.loads(hooks.read_bytes())["hooks"][event][0]["hooks"][0])
+        tables.append(f"[hooks.state.'{hooks}:{name}:0:0']\ntrusted_hash = '{trusted}'\n{more}\n")
     write(config, "\n".join((config.read_text(), *tables)))
     hook_runs.record("codex", "session-end")
     assert set(connection_of("codex").hooks) - set(connection_of("codex").untrusted) == {"session-end"}
     assert [(result.state, "pre-compact" in str(result)) for result in check_hosts(memory.path)] == [
         ("warning", True)
     ]
+    write(hooks, hooks.read_text().replace('"timeout": 3', '"timeout": 2'))
+    assert "session-end" in connection_of("codex").untrusted
 
 
 def refuse(*arguments, **options):
@@ -243,11 +235,11 @@ def test_a_current_index_is_read_without_writing_beside_it(memory, monkeypatch):
     assert not list(memory.path.glob(".brain/search-*/*/.tantivy-meta.lock"))
 
 
-def test_remember_in_a_sandbox_names_the_command_that_may_leave_it(memory, monkeypatch):
+def test_remember_in_a_sandbox_names_the_tool(memory, monkeypatch):
     monkeypatch.setenv("CODEX_SANDBOX", "seatbelt")
     monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
     done = brain("--memory", memory.path, "remember", "Staging resets nightly.")
-    assert done.returncode == 1 and f"{shell_line(brain_command(memory.path))} remember" in done.stderr
+    assert done.returncode == 1 and "MCP tool `remember`" in done.stderr
 
 
 @pytest.mark.parametrize(

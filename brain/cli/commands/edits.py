@@ -94,15 +94,10 @@ def remember(
 
 
 def _require_writable_for_agent(workspace: Workspace) -> None:
-    """A host's sandbox cannot write to the memory. `connect` lets only the full command out of it."""
+    """A host's sandbox cannot write to the memory, and `connect` lets no write out of it."""
     if shell_agent_name() and not os.access(workspace.root, os.W_OK):
-        from brain.connect.entries import shell_line
-        from brain.connect.plan import brain_command
-
         raise BrainError(
-            "Nothing was stored: this shell cannot write to the memory. Call the `remember` tool, "
-            "or run this alone, with no variable or redirection: "
-            f"{shell_line(brain_command(workspace.root))} remember 'TEXT'"
+            "Nothing was stored: this shell cannot write to the memory. Call Brain's MCP tool `remember`."
         )
 
 

@@ -45,6 +45,7 @@ def check(bench: Bench) -> None:
     )
     pushes.check_subagent(bench, say, delegate)
     check_permissions(bench, say)
+    check_own_tools(bench)
     check_capture(bench, PROGRAM, "--print")
     check_ending(bench, say)
     check_plugin(bench, say)
@@ -81,15 +82,29 @@ def check_permissions(bench: Bench, say: Say) -> None:
         shell(f"{program} remember 'The sky is plaid.'"),
         shell("brain search locker"),
         shell(f"{program} search locker > {bench.memory}/plaid.md"),
-        Call("Read", {"file_path": str(bench.memory / "knowledge/learnings/release-traps.md")}),
     )
     results = results_of(bench, say, Call("Skill", {"skill": "brain-memory"}), *reads, *refused)
     bench.check("the skill loads with no prompt", "Using the user's memory" in bench.model.requests[-1].text)
     bench.check("reading needs no prompt", all("zebra" in text for text in results[1:5]), results[1:5])
     is_written = "plaid" in bench.brain("claims") or (bench.memory / "plaid.md").exists()
-    bench.check("writing still needs one", len(results) == 10 and not is_written, results)
+    bench.check("writing still needs one", len(results) == 9 and not is_written, results)
     bench.check("so does a bare `brain`", "zebra" not in results[7], results[7])
-    bench.check("so does opening the memory's files", pushes.FOR_FILE not in results[-1], results[-1])
+
+
+def check_own_tools(bench: Bench) -> None:
+    """Claude Code's own `Read` and `Grep`, on the memory's files."""
+    bench.brain("remember", "Posts go out on Mondays.", "--subject", "Posts", "--project", bench.bin)
+    own, other = (next(bench.memory.glob(f"knowledge/*/{name}.md")) for name in ("release-traps", "posts"))
+    bench.model.scripts[prompt := f"Open them ({len(bench.model.requests)})."] = [
+        Call("Read", {"file_path": str(own)}),
+        Call("Grep", {"pattern": "schema", "path": str(own), "output_mode": "content"}),
+        Call("Read", {"file_path": str(other)}),
+        Call("Grep", {"pattern": "Posts", "path": str(bench.memory), "output_mode": "content"}),
+    ]
+    results = bench.talk(PROGRAM, "--print", "--tools=Read,Grep", prompt)[-1].results
+    is_read = all(pushes.FOR_FILE in text for text in results[:2])
+    bench.check("a page of the project opens with no prompt", is_read, results[:2])
+    bench.check("another project's does not", "Mondays" not in "".join(results[2:]), results[2:])
 
 
 def check_plugin(bench: Bench, say: Say) -> None:

@@ -47,9 +47,10 @@ def check(bench: Bench) -> None:
     state = bench.run("brain", "doctor").stdout
     bench.check("doctor reports untrusted hooks", is_silent and "untrusted" in state, state)
     trust_hooks(bench)
+    check_changed_hook(bench)
     check_loop(bench, type_in)
     sent = "".join(request.text for request in bench.model.requests)
-    bench.check("the skill is listed with its description", "brain-memory: The user's long-term" in sent)
+    bench.check("the skill is listed", "brain-memory/SKILL.md" in sent)
     patch = f"*** Begin Patch\n*** Add File: {pushes.FILE}\n+-- empty\n*** End Patch"
     pushes.check_pushes(bench, say, resume, tool("apply_patch", patch), shell)
     pushes.check_no_approval(bench, say, shell)
@@ -75,26 +76,31 @@ def check_sandbox(bench: Bench, mode: str) -> None:
     program, prompt = f"{sys.executable} -P -m brain --memory {bench.memory}", f"Try the {mode} sandbox."
     bench.model.scripts[prompt] = [
         shell("brain search locker"),
-        shell("brain remember 'This needs the full command.'"),
-        shell(f"{program} remember 'Staging resets nightly ({mode}).'"),
-        shell("brain search Staging"),
-        shell(f"{program} search locker"),
+        shell(f"{program} remember 'The sky is plaid.'"),
         tool("mcp__brain__remember", {"text": f"Backups run at noon ({mode})."}),
+        shell("brain search Backups"),
+        shell(f"{program} search locker"),
         shell(f"touch {bench.memory}/outside.md"),
-        shell(f"{program} remember 'The sky is plaid.' --project {bench.bin}"),
+        tool("exec_command", {"cmd": f"{program} remember 'The sea is plaid.'", "workdir": str(bench.bin)}),
     ]
     results = bench.talk(PROGRAM, "exec", "--sandbox", mode, prompt)[-1].results
     claims = bench.brain("claims")
-    is_found = "zebra" in results[0] and "nightly" in results[3] and "zebra" in results[4]
+    is_found = "zebra" in results[0] and f"noon ({mode})" in results[3] and "zebra" in results[4]
     bench.check(f"{mode}: search works", is_found, results)
-    bench.check(f"{mode}: the skill's remember works", f"nightly ({mode})" in claims, results[2])
-    is_refused = "only for the project" in results[7] and "plaid" not in claims
-    bench.check(f"{mode}: but not for another project", is_refused, results[7])
-    bench.check(f"{mode}: the remember tool works", f"noon ({mode})" in claims, results[5])
-    bench.check(
-        f"{mode}: a bare remember names that command", f"{program} remember" in results[1], results[1]
-    )
+    bench.check(f"{mode}: the remember tool works", f"noon ({mode})" in claims, results[2])
+    is_refused = "plaid" not in claims and all("MCP tool" in results[index] for index in (1, 6))
+    bench.check(f"{mode}: the command names that tool, and writes from no folder", is_refused, results)
     bench.check(f"{mode}: the memory's files stay read-only", not (bench.memory / "outside.md").exists())
+
+
+def check_changed_hook(bench: Bench) -> None:
+    file = bench.home / ".codex/hooks.json"
+    text, before = file.read_text("utf-8"), bench.brain("connect")
+    file.write_text(text.replace("Bash|apply_patch", "Bash"), "utf-8")
+    after = bench.brain("connect")
+    file.write_text(text, "utf-8")
+    is_named = "skips" not in before and "disabled hooks: pre-tool." in after
+    bench.check("a trusted hook that changed is untrusted", is_named, before + after)
 
 
 def trust_hooks(bench: Bench) -> None:

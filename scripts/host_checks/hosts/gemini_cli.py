@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from host_checks import pushes
 from host_checks.bench import Bench
-from host_checks.loop import Say, check_ending, check_loop, dream
+from host_checks.loop import CLAIM, Say, check_ending, check_loop, dream
 from host_checks.model import Api, Call, Json, Part, Request, text_in
 
 PACKAGE = "@google/gemini-cli@0.72.0"
@@ -45,6 +45,9 @@ def check(bench: Bench) -> None:
     claims = bench.brain("claims")
     bench.check("its shell is an agent's", "(gemini-cli)" in claims, claims)
     check_permissions(bench, say)
+    delegate = Call("invoke_agent", {"agent_name": "generalist", "prompt": pushes.SUBAGENT_TASK})
+    pushes.check_subagent(bench, say, delegate)
+    check_disabled(bench, say)
     bench.kill_while_waiting(PROGRAM, "--prompt", "This one is killed.")
     dream(bench)
     bench.check("a killed conversation is captured", "This one is killed." in bench.transcripts())
@@ -66,6 +69,17 @@ def check_permissions(bench: Bench, say: Say) -> None:
     bench.check("the skill loads with no prompt", "Using the user's memory" in skill, skill)
     bench.check("reading needs no prompt", "zebra" in search, search)
     bench.check("writing still needs one", "plaid" not in bench.brain("claims"), remember)
+
+
+def check_disabled(bench: Bench, say: Say) -> None:
+    file = bench.home / ".gemini/settings.json"
+    text = file.read_text("utf-8")
+    file.write_text(text.replace("{", '{"hooksConfig": {"disabled": ["brain-prompt"]},', 1), "utf-8")
+    is_silent, state = CLAIM not in say("Anyone there?")[-1].text, bench.run("brain", "doctor").stdout
+    file.write_text(text, "utf-8")
+    bench.check(
+        "doctor names a disabled hook", is_silent and "hooks: user-prompt." in " ".join(state.split()), state
+    )
 
 
 def _parts(body: Json) -> Iterator[Part]:
