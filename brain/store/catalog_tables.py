@@ -136,16 +136,16 @@ def linked_keys(document: Document) -> set[str]:
 def line_keys(document: Document) -> list[str | None]:
     """Each block's key in the `origins` table. None for a block with no content or in a damaged file."""
 
-    def key(section: str | None, block: Block) -> str | None:
+    def key(headings: list[str], block: Block) -> str | None:
         if block.claim and block.claim.id:
             return block.claim.id
         if document.problems or block.kind not in ("claim", "text", "links"):
             return None
         if block.kind == "links" or ("[[" in block.prose and markup.pointer_in(block.prose)):
             return POINTER
-        return PREFERENCE if previews.role_of_heading(section) == "preference" else TEXT
+        return PREFERENCE if previews.role_of_passage(headings) == "preference" else TEXT
 
-    return [key(section, block) for section, block in document.blocks_with_sections()]
+    return [key(headings, block) for headings, block in previews.blocks_with_headings(document)]
 
 
 class LayerWriter:

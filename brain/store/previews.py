@@ -5,7 +5,7 @@ The session-start context is built from these rows, without parsing any Markdown
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,6 +47,7 @@ _ROLE_HEADINGS = {
     "command": re.compile(r"(?:working )?commands\b", re.IGNORECASE),
     "preference": re.compile(r"preferences|(?:standing )?instructions|conventions", re.IGNORECASE),
 }
+_GOTCHAS = re.compile(r"gotchas\b", re.IGNORECASE)
 _RECORDED_ROLES = {"command": "command", "place": "place", "error": "error"}
 # One day's command result, opened file or ticket is of no use to the next conversation.
 _TRANSIENT_RECORDS = ("ran", "read", "ticket")
@@ -81,7 +82,7 @@ def document_previews(document: Document) -> Iterator[Row]:
             )
     if layout.is_page(path):
         for headings, blocks in _hand_written_passages(document):
-            role = role_of_heading(headings[-1] if headings else None) or "other"
+            role = role_of_passage(headings)
             yield Row(path, None, role, None, ": ".join((*headings, _passage_text(blocks))))
 
 
@@ -93,18 +94,36 @@ def session_previews(path: str, session: Session) -> Iterator[Row]:
             yield Row(path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS))
 
 
-def _hand_written_passages(document: Document) -> list[tuple[list[str], list[Block]]]:
-    """A page's text outside claims, under its headings, in the smallest groups that keep their meaning."""
-    passages: list[tuple[list[str], list[Block]]] = []
+def blocks_with_headings(document: Document) -> Iterator[tuple[list[str], Block]]:
+    """Each block with the headings that it is under, outermost first."""
     headings: dict[int, str] = {}
-    group: list[Block] = []
     for block in document.blocks:
         if block.level > 1:
             headings = {level: text for level, text in headings.items() if level < block.level}
             headings[block.level] = markup.plain(block.prose).rstrip(":")
+        yield list(headings.values()), block
+
+
+def role_of_passage(headings: Sequence[str]) -> str:
+    """The role of hand-written text. On the owner's page, a `preference` is shown in every project.
+
+    A subsection is part of its section, so the owner can share text under any heading of their own.
+    """
+    if headings and (
+        _GOTCHAS.match(headings[0]) or "preference" in map(role_of_heading, (headings[0], headings[-1]))
+    ):
+        return "preference"
+    return role_of_heading(headings[-1] if headings else None) or "other"
+
+
+def _hand_written_passages(document: Document) -> list[tuple[list[str], list[Block]]]:
+    """A page's text outside claims, under its headings, in the smallest groups that keep their meaning."""
+    passages: list[tuple[list[str], list[Block]]] = []
+    group: list[Block] = []
+    for headings, block in blocks_with_headings(document):
         if block.kind == "text" and (_is_code(block) or _is_statement(block)):
             if not (group and _continues(group, block)):
-                passages.append((list(headings.values()), group := []))
+                passages.append((headings, group := []))
             group.append(block)
         elif block.kind != "blank":
             group = []

@@ -151,6 +151,21 @@ def test_hand_written_sections_are_included_whole_whatever_they_are_called(shop,
     assert section(shop, "Written by the owner", home) == "- Health: I have asthma."
 
 
+def test_the_owners_gotchas_and_their_subsections_reach_projects_but_personal_text_does_not(shop):
+    (shop.path / "knowledge/entities").mkdir(exist_ok=True)
+    (shop.path / "knowledge/entities/owner.md").write_text(
+        "---\ntitle: Owner\ntype: entity\n---\n\n## Gotchas\n\n- My sed is BSD's.\n\n## Conventions\n\n"
+        "### À éviter\n\n- Force pushes.\n\n## Health\n\nNever mention asthma.\n\n### Gotchas\n\nPollen.\n",
+        encoding="utf-8",
+    )
+    for state in ("edited", "committed"):
+        assert section(shop, "Written by the owner").splitlines() == [
+            "- Gotchas: My sed is BSD's.",
+            "- Conventions: À éviter: Force pushes.",
+        ]
+        shop.alias("shop", f"till-{state}")
+
+
 def test_a_line_is_whole_or_left_out_and_no_section_crowds_out_the_others(shop):
     rules = [f"Rule {number}: deploy {'on any day, ' * 35}but never on Fridays." for number in range(30)]
     append(shop, "\n## Deploys\n\n" + "".join(f"- {rule}\n" for rule in ("Too long. " * 600, *rules)))

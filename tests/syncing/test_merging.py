@@ -217,3 +217,17 @@ def test_undo_reverts_a_write_and_never_a_sync(memory):
         other.undo(merge)
     assert other.undo().subject.startswith("Remember")
     assert len(texts(other)) == 1
+
+
+def test_pins_and_unpins_survive_a_sync_beside_the_other_clones_edits(memory):
+    first, second = (memory.remember(text, subject="Nadia").id for text in ("I keep bees.", "I row a boat."))
+    memory.pin(second)
+    _, other = published(memory)
+    memory.pin(first)
+    other.pin(second, undo=True)
+    edit(other.path / NADIA, "I keep bees.", "I keep many bees.")
+    exchange(memory, other)
+    for clone in (memory, other):
+        assert [(claim.id, "many" in claim.text) for claim in clone.claims() if claim.pinned] == [
+            (first, True)
+        ]
