@@ -172,7 +172,7 @@ class _Format(ContextFormat):
     def parse_input(self, fields: dict[str, Any]) -> Mapping[str, object]:
         if fields.get("hook_event_name") != "PermissionRequest":
             return fields
-        # `cwd` follows the model's `cd`. Like the MCP server, keep to the folder where the conversation began.
+        # `cwd` follows the model's `cd`. Like the MCP server, keep to where the conversation began.
         return fields | {"cwd": os.environ.get("CLAUDE_PROJECT_DIR", "")}
 
     def format_reply(self, event: str, text: str) -> str:

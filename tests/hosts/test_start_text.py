@@ -158,12 +158,11 @@ def test_the_owners_gotchas_and_their_subsections_reach_projects_but_personal_te
         "### À éviter\n\n- Force pushes.\n\n## Health\n\nNever mention asthma.\n\n### Gotchas\n\nPollen.\n",
         encoding="utf-8",
     )
-    for state in ("edited", "committed"):
-        assert section(shop, "Written by the owner").splitlines() == [
-            "- Gotchas: My sed is BSD's.",
-            "- Conventions: À éviter: Force pushes.",
-        ]
-        shop.alias("shop", f"till-{state}")
+    shop.alias("shop", "till")
+    assert section(shop, "Written by the owner").splitlines() == [
+        "- Gotchas: My sed is BSD's.",
+        "- Conventions: À éviter: Force pushes.",
+    ]
 
 
 def test_a_line_is_whole_or_left_out_and_no_section_crowds_out_the_others(shop):
