@@ -225,7 +225,7 @@ def test_pins_and_unpins_survive_a_sync_beside_the_other_clones_edits(memory):
     _, other = published(memory)
     memory.pin(first)
     other.pin(second, undo=True)
-    edit(other.path / NADIA, "I keep bees.", "I keep many bees.")
+    edit(other.path / NADIA, "- I keep bees.", "- I keep many bees.")
     exchange(memory, other)
     for clone in (memory, other):
         assert [(claim.id, "many" in claim.text) for claim in clone.claims() if claim.pinned] == [

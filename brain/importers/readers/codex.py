@@ -117,8 +117,16 @@ def _result_message(item: Fields) -> Message:
     else:
         text = output_text(output)
         status = _EXIT.search(text[:_HEADER_CHARACTERS].partition("\nOutput:")[0])
-        failed = status is not None and status[1] != "0"
+        failed = status[1] != "0" if status else _script_failed(text)
     return tool_result(None, text, failed=failed)
+
+
+def _script_failed(text: str) -> bool:
+    """Whether a model's JavaScript threw, or the last command whose result it printed failed."""
+    if not text.startswith("Script completed\n"):
+        return text.startswith("Script failed\n")
+    results = (decode_json_object(line) for line in reversed(text.splitlines()) if '"exit_code"' in line)
+    return bool(next((result.get("exit_code") for result in results if isinstance(result, dict)), None))
 
 
 # Assembling the conversation from its records.
@@ -241,7 +249,7 @@ def _is_uuid7(identifier: str) -> bool:
 
 # Reading a rollout as a session.
 
-_BOOKKEEPING = ("compacted", "worldstate", "interagentcommunicationmetadata")
+_BOOKKEEPING = ("compacted", "worldstate", "interagentcommunicationmetadata", "tokenusagerecord")
 _RECORDS = ("sessionmeta", "turncontext", "responseitem", "eventmsg", *_BOOKKEEPING)
 _IGNORED_ITEMS = ("reasoning", "ghostsnapshot", "compaction", "contextcompaction", "other")
 # Prefixes of events that repeat the model's items or describe Codex's own state.
