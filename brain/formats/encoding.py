@@ -4,6 +4,7 @@ Nothing is guessed: a file is UTF-8, or UTF-16 with a byte order mark. Anything 
 """
 
 import codecs
+import contextlib
 import re
 from typing import NamedTuple
 
@@ -19,12 +20,15 @@ def split_lines(text: str) -> list[str]:
 
 def storable(text: str) -> str:
     """Replace NUL, which makes a file binary to Git and grep, and lone surrogates, which UTF-8 lacks."""
+    with contextlib.suppress(UnicodeEncodeError):
+        if b"\0" not in text.encode():
+            return text
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def text_lines(text: str) -> list[str]:
     """Split text into lines for writing. A stray CR would start a line outside its quote or list item."""
-    return re.split(r"\r\n|\r|\n", storable(text))
+    return storable(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
 
 
 class Encoding(NamedTuple):

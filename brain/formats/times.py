@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from brain.errors import FormatError
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:$|T)")
 _PERIOD = re.compile(r"(\d{4})(?:-(\d\d))?", re.ASCII)
 
 
@@ -22,11 +23,11 @@ def format_timestamp(seconds: float) -> str:
 def start_of(time: str) -> datetime:
     """The first moment of a year, month, date or instant. UTC is assumed if no zone is given."""
     try:
-        if period := _PERIOD.fullmatch(time):
-            return datetime(int(period[1]), int(period[2] or 1), 1, tzinfo=UTC)
-        if re.match(r"\d{4}-\d\d-\d\d(?:$|T)", time):
+        if _DATE.match(time):
             moment = datetime.fromisoformat(time)
             return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        if period := _PERIOD.fullmatch(time):
+            return datetime(int(period[1]), int(period[2] or 1), 1, tzinfo=UTC)
     except ValueError:
         pass
     raise FormatError(

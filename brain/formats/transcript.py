@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from itertools import pairwise
 from typing import cast, overload
 
 from brain.errors import FormatError
@@ -15,9 +17,10 @@ from brain.formats.session import ROLES, Role, Session, ToolPart, Turn
 from brain.formats.times import format_instant, start_of
 from brain.text.words import fold_space
 
-_HEADING = re.compile(r"^(?=## t\d+[ \t]*\r?$)", re.MULTILINE)
-# Matches the same positions as `_HEADING`, but much faster because it starts with a literal.
-_BEFORE_HEADING = re.compile(rb"\n## t\d+[ \t]*\r?$", re.MULTILINE)
+# These start with a literal, not with `^`, which makes searching many times faster.
+_BEFORE_HEADING = re.compile(r"\n## t\d+[ \t]*\r?$", re.MULTILINE)
+_BEFORE_HEADING_BYTES = re.compile(_BEFORE_HEADING.pattern.encode(), re.MULTILINE)
+_QUOTED_LINE = re.compile(r"\n> ?(.*)")
 _TURN = re.compile(
     rf"## t(?P<number>\d+)\s*\n(?P<role>{'|'.join(ROLES)})"
     r"(?: · \*\*(?P<speaker>(?:\\.|[^\\*\n])+)\*\*)?"
@@ -56,12 +59,14 @@ class Transcript:
         front = FrontMatter.parse(text)
         if front.error:
             raise TranscriptError(front.error[0], f"the front matter is not YAML: {front.error[1]}")
-        head, *chunks = _HEADING.split(text[len(front.raw) :])
+        body = text[len(front.raw) :]
+        starts = [match.start() for match in _BEFORE_HEADING.finditer(f"\n{body}")]
+        head, *chunks = (body[start:end] for start, end in pairwise((0, *starts, len(body))))
         head = front.raw + head
-        turns = []
+        turns, has_cr = [], "\r" in body
         for number, chunk in enumerate(chunks, 1):
             try:
-                turns.append(_read_turn(number, chunk.replace("\r\n", "\n")))
+                turns.append(_read_turn(number, chunk.replace("\r\n", "\n") if has_cr else chunk))
             except FormatError as error:
                 line = "".join((head, *chunks[: number - 1])).count("\n") + 1
                 raise TranscriptError(line, str(error)) from None
@@ -109,7 +114,7 @@ class _LazyTurns(Sequence[Turn]):
     def __init__(self, data: bytes, count: int) -> None:
         self._data = data
         # Counted from the end, since a comment in the front matter can look like a heading.
-        offsets = [*(match.start() + 1 for match in _BEFORE_HEADING.finditer(data)), len(data)]
+        offsets = [*(match.start() + 1 for match in _BEFORE_HEADING_BYTES.finditer(data)), len(data)]
         self._offsets = offsets[-count - 1 :]
         self._parsed: dict[int, Turn] = {}
 
@@ -176,8 +181,13 @@ def _time(text: str | None) -> datetime | None:
     return start_of(text) if text else None
 
 
+@lru_cache(maxsize=256)
+def _format_speaker(name: str) -> str:
+    return markup.escape_inline(fold_space(storable(name)))
+
+
 def _format_turn(turn: Turn) -> str:
-    speaker = markup.escape_inline(fold_space(storable(turn.speaker or "")))
+    speaker = _format_speaker(turn.speaker or "")
     details = (
         turn.role,
         f"**{speaker}**" if speaker else None,
@@ -195,7 +205,7 @@ def _format_turn(turn: Turn) -> str:
         # A fence, unlike escapes, leaves the text unchanged for grep and for matching quotes.
         fence = markup.fence_for(turn.text)
         lines = [f"{fence}text", *lines, fence]
-    return head + "\n" + "".join(f"> {line}\n" if line else ">\n" for line in lines)
+    return head + "\n" + "".join([f"> {line}\n" if line else ">\n" for line in lines])
 
 
 def _read_turn(number: int, chunk: str) -> Turn:
@@ -205,8 +215,7 @@ def _read_turn(number: int, chunk: str) -> Turn:
     if match["number"] != str(number):
         raise FormatError(f"turn {number} is numbered t{match['number']}; numbers run from 1 without gaps")
     # Unquoted lines are a person's remarks. They stay in the file but are not part of the turn.
-    quoted = (line for line in chunk[match.end() :].split("\n") if line.startswith(">"))
-    lines = [line[1:].removeprefix(" ") for line in quoted]
+    lines = _QUOTED_LINE.findall(chunk, match.end() - 1)
     if len(lines) > 2 and (fence := _FENCE.fullmatch(lines[0])) and lines[-1] == fence[1]:
         lines = lines[1:-1]
     return Turn(

@@ -14,6 +14,7 @@ from brain.gate.edits import WritePolicy
 from brain.logic.diagnostics import RuleError
 from brain.logic.syntax import Atom, Rule
 from brain.store import history, worktree
+from brain.text.secrets import digest_of
 from brain.text.secrets.private import find_custom
 from brain.truth.world import TODAY
 from brain.wiki import claims, rules
@@ -68,14 +69,20 @@ def check_transcript(tree: Tree, path: str, write_policy: WritePolicy) -> Iterat
         yield Finding(path, 1, "transcript-changed", "A stored turn would change.", "Append a turn instead.")
     yield from forgotten.check_session(tree, path, old, new)
     if not write_policy.erasing:
-        yield from transcript_secrets(path, transcript, old)
+        added = new.turns[len(old.turns) if old else 0 :]
+        is_scanned = digest_of(turn.text for turn in added) in tree.scanned
+        yield from transcript_secrets(path, transcript, old, turns=not is_scanned)
 
 
-def transcript_secrets(path: str, transcript: Transcript, old: Session | None) -> Iterator[Finding]:
-    """Check for secrets in whatever the transcript adds to `old`."""
+def transcript_secrets(
+    path: str, transcript: Transcript, old: Session | None, *, turns: bool = True
+) -> Iterator[Finding]:
+    """Check for secrets in whatever the transcript adds to `old`, or without `turns` only in its labels."""
     new = transcript.session
     if old is None or (old.title, old.project) != (new.title, new.project):
         yield from form.check_text_secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
+    if not turns:
+        return
     for turn, line in list(zip(new.turns, transcript.lines(), strict=True))[len(old.turns) if old else 0 :]:
         yield from form.check_text_secrets(path, line, turn.text)
 

@@ -149,8 +149,8 @@ def without_echoes(messages: Sequence[Message]) -> tuple[Message, ...]:
     cleaned, memory_calls = [], set()
     for index, message in enumerate(messages):
         if message.part == "call" and (
-            _RUNS_BRAIN.search(message.text)
-            or _READS_A_SESSION.search(message.text)
+            ("brain" in message.text and _RUNS_BRAIN.search(message.text))
+            or ("sessions/" in message.text and _READS_A_SESSION.search(message.text))
             or message.text == _LOADS_SKILL
         ):
             memory_calls.add(message.key or index)

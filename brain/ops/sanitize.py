@@ -13,7 +13,7 @@ from brain.formats.source import Message, SourceSession
 from brain.text.decoding import clean
 from brain.text.own_output import without_marked
 from brain.text.secrets import redact
-from brain.text.secrets.private import open_spans
+from brain.text.secrets.private import open_spans, user_patterns, using_patterns
 from brain.text.words import clip, fold_space
 
 _KEY_CHARACTERS = 16
@@ -44,10 +44,11 @@ def safe_session(session: SourceSession, tool_chars: int, forgotten: Phrases | N
 
 def safe_messages(session: SourceSession, tool_chars: int, forgotten: Phrases | None) -> tuple[Message, ...]:
     label = cache(safe_label)
-    return tuple(
-        _safe_message(session.source, message, label(message.speaker), tool_chars, forgotten)
-        for message in with_private_spans_continued(session.messages)
-    )
+    with using_patterns(user_patterns()):
+        return tuple(
+            _safe_message(session.source, message, label(message.speaker), tool_chars, forgotten)
+            for message in with_private_spans_continued(session.messages)
+        )
 
 
 def with_safe_labels(session: SourceSession, messages: tuple[Message, ...]) -> SourceSession:

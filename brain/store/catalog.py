@@ -9,7 +9,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -98,7 +98,17 @@ class Catalog:
         rows = self._connection.execute("SELECT head FROM state").fetchall()
         return str(rows[0][0]) if rows else None
 
-    def _update(self, commit: str | None) -> None:
+    def advance(self, is_overlaid: Callable[[str, str], bool]) -> None:
+        """End this snapshot, and update the file to HEAD without parsing the overlay's transcripts again.
+
+        `is_overlaid` says whether the overlay has that blob at that path. The next reader mends a failure.
+        """
+        if self._file and self._has_overlay and self.git.head() != self.commit:
+            with contextlib.suppress(sqlite3.DatabaseError):
+                self._connection.execute("COMMIT")
+                self._update(None, is_overlaid)
+
+    def _update(self, commit: str | None, is_overlaid: Callable[[str, str], bool] | None = None) -> None:
         """Bring the tables up to `commit`, or to HEAD."""
         connection = self._connection
         connection.execute("BEGIN IMMEDIATE")
@@ -114,6 +124,11 @@ class Catalog:
             changed.append(delta.path)
             if delta.new and delta.regular:
                 layer.file(delta.path, delta.new)
+                is_known = (
+                    is_overlaid and layout.is_transcript(delta.path) and is_overlaid(delta.path, delta.new)
+                )
+                if is_known and layer.session_from_overlay(delta.path):
+                    continue
                 if _has_indexed_content(delta.path):
                     self._index_content(layer, delta.path, self.git.blob(delta.new) or b"")
             else:

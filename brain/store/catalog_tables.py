@@ -71,6 +71,7 @@ _TABLES = {
     "deleted_turns": ("session, whole, turn", ["session"]),
 }
 _CLAIM_TABLES = ("claims", "cites", "facts", "terms")
+_SESSION_TABLES = ("sessions", "turn_keys", "previews", "work", "prompts")
 _PUSH_TABLES = ("pushable", "cues", "triggers")
 _LEAD_CHARACTERS = 160
 _LABEL = r"\w+(?: \w+)?:|From a note:|Other than [^“]+:|Changed(?:, [\d-]+:)?"
@@ -174,7 +175,7 @@ class LayerWriter:
 
     def session(self, path: str, session: Session, *, parses: bool) -> None:
         """If the file does not parse, pass its last good version with `parses=False`."""
-        self._clear(path, ["sessions", "turn_keys", "previews", "work", "prompts"])
+        self._clear(path, _SESSION_TABLES)
         started = session.started
         when = (format_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
@@ -186,8 +187,20 @@ class LayerWriter:
         self._insert(
             "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in work_record(session)]
         )
-        if self._layer == "main" and session.kind == "conversation":
+        if session.kind == "conversation":
             self._insert("prompts", [(path, cue_rows.prompt_terms(session))])
+
+    def session_from_overlay(self, path: str) -> bool:
+        """Copy a transcript's rows from the overlay, unless it did not parse: those depend on the commit."""
+        execute = self._connection.execute
+        if not execute(
+            "SELECT 1 FROM temp.sessions WHERE path = ? AND header IS NOT NULL", (path,)
+        ).fetchall():
+            return False
+        self._clear(path, _SESSION_TABLES)
+        for table in _SESSION_TABLES:
+            execute(f"INSERT INTO {self._layer}.{table} SELECT * FROM temp.{table} WHERE path = ?", (path,))
+        return True
 
     def rules(self, path: str, data: bytes) -> None:
         self._clear(path, ["rules"])

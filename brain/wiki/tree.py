@@ -21,6 +21,7 @@ from brain.progress import Progress, silent
 from brain.store import worktree
 from brain.store.catalog import Catalog, is_text_path
 from brain.store.git import Git
+from brain.store.paths import is_blob
 from brain.store.transaction import Change
 
 _SESSION_CACHE_SIZE = 64
@@ -36,6 +37,8 @@ class Tree:
         self.git = catalog.git
         self.reworded: dict[str, Claim] | None = None
         """Cache for `claims.reworded`. Set it to `{}` when the change is not a person's edit."""
+        self.scanned: set[bytes] = set()
+        """The `digest_of` each transcript's new turns, if all came from `redact`, which leaves no secret."""
         self._change = Change(str(self.git.directory))
         self._documents: dict[str, Document] = {}
         self._unsaved: set[str] = set()
@@ -201,6 +204,15 @@ class Tree:
             path = self._uncatalogued.pop()
             self.catalog.overlay(path, self._documents.get(path) or self.read(path))
             self._overlaid = True
+
+    def hand_over(self) -> None:
+        """Bring the stored catalog up to HEAD, with the rows made for this change. The tree is then spent."""
+
+        def is_overlaid(path: str, blob: str) -> bool:
+            data = None if path in self._uncatalogued else self._change.get(path)
+            return data is not None and is_blob(data, blob)
+
+        self.catalog.advance(is_overlaid)
 
     def paths(self, prefix: str = "") -> list[str]:
         query = "SELECT path FROM {db}.files WHERE {seen} AND path >= ? AND path < ?"

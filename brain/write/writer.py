@@ -79,6 +79,7 @@ def open_writer(git: Git, progress: Progress = silent) -> Iterator[Writer]:
             needs_update = hand_edits.propagate(tree)
             if not needs_update:
                 yield writer
+                tree.hand_over()
             # Findings about hand edits must not block other writes. `lint` reports them instead.
             elif not normalize_and_check(tree, _PROPAGATE_EDITS):
                 writer.commit(_PROPAGATE_EDITS, Message("Follow hand edits and the date through the claims"))

@@ -1,6 +1,7 @@
 """Reads a stream of bytes as JSON or JSON Lines records, without loading the whole file."""
 
 import codecs
+import contextlib
 import io
 import json
 import re
@@ -226,12 +227,20 @@ def _is_valid_json(line: str) -> bool:
 
 def _parse(line: str) -> object:
     # Concatenated files have a byte order mark in the middle, and a crash can leave NULs.
-    return json.loads(line.lstrip("\ufeff\0"), strict=False)
+    return _DECODER.decode(line.lstrip("\ufeff\0"))
+
+
+def _has_undecodable(line: str) -> bool:
+    try:
+        line.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
 
 
 def _record(number: int, line: str) -> Record:
     try:
-        if not line.isascii() and _UNDECODABLE.search(line):
+        if not line.isascii() and _has_undecodable(line):
             raise FormatError(_DAMAGED)
         return Record(number, _parse(line))
     except (ValueError, RecursionError) as error:
@@ -319,11 +328,16 @@ def stream_encoding(blocks: Blocks) -> str:
     for block in blocks():
         if sample:
             sample += block
-        elif match := _NOT_ASCII.search(block):
+        elif (not block.isascii() or b"\0" in block) and (match := _NOT_ASCII.search(block)):
             sample = block[max(match.start() - _LEAD_BYTES, 0) :]
         if len(sample) >= _SAMPLE_BYTES:
             break
-    return detect_encoding(sample[:_SAMPLE_BYTES])
+    sample = sample[:_SAMPLE_BYTES]
+    # The detector is slow to load, and nearly every log is plain UTF-8.
+    with contextlib.suppress(UnicodeError):
+        if b"\0" not in sample and not codecs.utf_8_decode(sample)[0].startswith("\ufeff"):
+            return "utf-8"
+    return detect_encoding(sample)
 
 
 def text_chunks(blocks: Blocks, encoding: str) -> Iterator[str]:

@@ -31,6 +31,7 @@ from brain.progress import Progress, track
 from brain.results import ImportResult, ProjectHistory, Skipped
 from brain.store import history
 from brain.store.git import Git
+from brain.text.secrets import digest_of
 from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.wiki import sessions
@@ -288,6 +289,9 @@ class _Batch:
                 f"{counted(clipped, 'tool turn')} of session {stored.id} will stay clipped as first imported"
             )
             self.notices.append(Notice(str(file), reason, lost=False))
+        added = [turn.text for turn in session.turns[len(stored.turns) :]]
+        if {message.text for message in redacted.messages}.issuperset(added):
+            self.tree.scanned.add(digest_of(added))
         self._store(path, stored, session, None if forgotten else place, file)
 
     def _store(

@@ -28,6 +28,7 @@ _ZONE_NAMES = {
 _ZONES = {name: hours for hours, names in _ZONE_NAMES.items() for name in names.split()}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LONGEST = 100
+_USUAL = re.compile(r"\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:[0-5]\d(?:\.\d{3})?Z", re.ASCII)
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:e\+?\d+)?", re.IGNORECASE)
 _COMPACT = re.compile(r"((?:19|20)\d{6})(\d{6})?")
@@ -65,6 +66,8 @@ def _parse(value: object) -> datetime:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(value)
     text = str(value).strip()
+    if _USUAL.fullmatch(text):
+        return datetime.fromisoformat(text)
     if len(text) > _LONGEST:
         raise ValueError(text)
     if compact := _COMPACT.fullmatch(text):

@@ -36,12 +36,12 @@ _CURL_USER = re.compile(r"""curl [^\n]{0,300}?(?<= )(?:-u ?|--user[ =])["']?[\w.
 _MYSQL_PASSWORD = re.compile(r"""mysql(?:dump|admin)? (?:[^\n|;&]{0,200}? )?-p["']?(?=\S)""")
 
 
-def find_by_context(text: str, lowered: str) -> list[Secret]:
+def find_by_context(text: str, lowered: str, cues: set[str]) -> list[Secret]:
     """`lowered` is the text in lower-case ASCII, with the same offsets."""
     rows = (secret_at(text, row.end(), Strictness.MIXED, "password") for row in _PASSWORD_FILE.finditer(text))
     spans = list(filter(None, rows))
     for cue, rule in _RULES:
-        if cue not in lowered:
+        if cue not in cues:
             continue
         position = 0
         while (position := lowered.find(cue, position)) >= 0:
@@ -167,16 +167,10 @@ _PIPED = re.compile(
 )
 
 
-def find_in_statements(text: str, lowered: str) -> Iterator[Secret]:
-    rules = (
-        *((verb, _after_verb) for verb in _VERBS),
-        ("identified ", _in_clause),
-        (" -", _after_flag),
-        (" /p", _after_flag),
-        ("echo ", _piped),
-        ("printf ", _piped),
-    )
-    for cue, rule in rules:
+def find_in_statements(text: str, lowered: str, cues: set[str]) -> Iterator[Secret]:
+    for cue, rule in _STATEMENT_RULES:
+        if cue not in cues:
+            continue
         done = 0
         for position in cue_offsets(lowered, cue):
             if position >= done and (secret := rule(text, position)):
@@ -253,3 +247,14 @@ def _after_flag(text: str, space: int) -> Secret | None:
 def _piped(text: str, cue: int) -> Secret | None:
     match = _PIPED.match(text, cue)
     return match and literal_at(text, match, Strictness.MIXED, "password")
+
+
+_STATEMENT_RULES: tuple[tuple[str, _Rule], ...] = (
+    *((verb, _after_verb) for verb in _VERBS),
+    ("identified ", _in_clause),
+    (" -", _after_flag),
+    (" /p", _after_flag),
+    ("echo ", _piped),
+    ("printf ", _piped),
+)
+CONTEXT_CUES = [cue for cue, _ in (*_RULES, *_STATEMENT_RULES)]

@@ -20,7 +20,7 @@ _LEAD_CHARACTERS = 60
 _NAME_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 _TRANSLATIONS = ("kennwort", "wachtwoord", "contrase", "senha")
 _OTHER_SCRIPTS = ("ароль", "密码", "密碼", "パスワード", "비밀번호")
-_CUES = (
+NAME_CUES = (
     *("pass", "pw", "psk", "pin", "secret", "token", "key", "cred", "auth", "_pat", "salt", "pepper"),
     *("community", "mnemonic", *_TRANSLATIONS),
 )
@@ -73,10 +73,10 @@ class Name(NamedTuple):
         return self.certain and self.kind == "password"
 
 
-def find_names(text: str, lowered: str) -> Iterator[Name]:
-    searches = [(lowered, _CUES)] if text.isascii() else [(lowered, _CUES), (text, _OTHER_SCRIPTS)]
-    for searched, cues in searches:
-        for cue in cues:
+def _find_names(text: str, lowered: str, cues: set[str]) -> Iterator[Name]:
+    other_scripts = () if text.isascii() else _OTHER_SCRIPTS
+    for searched, wanted in ((lowered, filter(cues.__contains__, NAME_CUES)), (text, other_scripts)):
+        for cue in wanted:
             for position in cue_offsets(searched, cue):
                 if (match := _FROM_CUE.match(text, position)) and (name := _parse_name(text, match)):
                     yield name
@@ -176,9 +176,9 @@ _FIELD_WINDOW = 200
 _MAX_MEMBERS = 50
 
 
-def find_named(text: str, lowered: str) -> Iterator[Secret]:
+def find_named(text: str, lowered: str, cues: set[str]) -> Iterator[Secret]:
     covered = range(0)
-    for name in find_names(text, lowered):
+    for name in _find_names(text, lowered, cues):
         if name.end in covered:
             continue
         secret = (
@@ -304,15 +304,16 @@ def _adjacent(text: str, name: Name) -> Secret | None:
 
 def _in_value_field(text: str, name: Name) -> Secret | None:
     """Find the value in a record that has the name in one field and the value in another."""
-    labelled = _LABEL.search(name.lead)
+    field = _VALUE_FIELD.search(text, name.end, name.end + _FIELD_WINDOW)
+    is_quoted = text.startswith(("'", '"'), name.end)
+    labelled = (field or is_quoted) and _LABEL.search(name.lead)
     strictness = _strictness_for(
         name, *((Strictness.WORD, Strictness.RANDOM) if labelled else (Strictness.CHOSEN, Strictness.OPAQUE))
     )
-    field = _VALUE_FIELD.search(text, name.end, name.end + _FIELD_WINDOW)
     if field and not _NEXT_RECORD.search(text, name.end, field.start()):
         return literal_at(text, field, strictness, name.kind)
     start = name.end - len(name.text)
-    if labelled and text.startswith(("'", '"'), name.end):
+    if labelled and is_quoted:
         earlier = _VALUE_FIRST.search(text, max(0, start - 2 * _FIELD_WINDOW), start)
         return earlier and secret_at(text, earlier.end("quote"), strictness, name.kind, earlier["quote"])
     return None

@@ -24,7 +24,7 @@ _SETTINGS_VARIABLES = (
     "XDG_CONFIG_HOME",
     *(("APPDATA", "USERPROFILE") if os.name == "nt" else ("HOME",)),
 )
-_suspended = ContextVar("suspended", default=False)
+_fixed: ContextVar[tuple[re.Pattern[str], ...] | None] = ContextVar("fixed", default=None)
 
 
 class PatternError(BrainError):
@@ -80,8 +80,8 @@ def find_custom(text: str) -> list[Secret]:
 
 def user_patterns() -> tuple[re.Pattern[str], ...]:
     """The current patterns. Each call costs one `stat`, so that a running server sees changed settings."""
-    if _suspended.get():
-        return ()
+    if (fixed := _fixed.get()) is not None:
+        return fixed
     file = _settings_path(*map(os.environ.get, _SETTINGS_VARIABLES))
     try:
         status = os.stat(file)  # noqa: PTH116
@@ -92,17 +92,22 @@ def user_patterns() -> tuple[re.Pattern[str], ...]:
         raise PatternError(f"Nothing is stored until your {PATTERNS} can be read. {error}") from None
 
 
-@contextlib.contextmanager
-def without_user_patterns() -> Iterator[None]:
+def without_user_patterns() -> contextlib.AbstractContextManager[None]:
     """Suspend the patterns, to compute an id as it was before any was added.
 
     Store no text inside this block.
     """
-    token = _suspended.set(True)
+    return using_patterns(())
+
+
+@contextlib.contextmanager
+def using_patterns(patterns: tuple[re.Pattern[str], ...]) -> Iterator[None]:
+    """Use these patterns, and do not look at the settings again for each text."""
+    token = _fixed.set(patterns)
     try:
         yield
     finally:
-        _suspended.reset(token)
+        _fixed.reset(token)
 
 
 @lru_cache(maxsize=1)

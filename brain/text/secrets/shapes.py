@@ -47,6 +47,7 @@ _PREFIXED_KEYS = (
     ("LS0tLS1CRUdJTi", r"\w{0,20}?(?:QUklWQVRF|BSSVZBVEU|UFJJVkFURS)[A-Za-z0-9+/]{40,}=*", "private-key"),
     ("Private-Lines: ", r"\d{1,3}(?:(?:\s|\\[nr]){1,9}[A-Za-z0-9+/=]{4,}+)+", "private-key"),
 )
+SHAPE_CUES = [cue for cue, _, _ in _PREFIXED_KEYS]
 _WITHIN_A_WORD = re.compile(r"(?<=[A-Za-z0-9+/])(?<!\\[nrt])")
 _SHORTEST_KEY_MASK = b"x" * 20
 _WORD_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
@@ -63,11 +64,14 @@ _KEY_TAIL = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}+(?:\s|\\n)[A-Za-z0
 _LONGEST_KEY = 16_000
 
 
-def find_by_shape(text: str, folded: bytes) -> list[Secret]:
+def find_by_shape(text: str, folded: bytes, cues: set[str]) -> list[Secret]:
     """`folded` is the text in lower-case ASCII, one byte for each character."""
     mask = folded.translate(_WORD_MASK)
     prefixed = [
-        span for cue, rest, kind in _PREFIXED_KEYS if cue in text for span in _from_cue(text, cue, rest, kind)
+        span
+        for cue, rest, kind in _PREFIXED_KEYS
+        if cue in cues and cue in text
+        for span in _from_cue(text, cue, rest, kind)
     ]
     if mask.find(_SHORTEST_KEY_MASK) < 0 and "-----" not in text:
         return prefixed
