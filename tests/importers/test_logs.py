@@ -45,6 +45,25 @@ def test_codex_harness_text_is_not_the_users(log):
     assert (result.part, result.answers, session.project) == ("error", call.key, "example.com/ann/shop")
 
 
+@pytest.mark.parametrize(
+    ("status", "printed", "part"),
+    [
+        ("completed", '{"exit_code":2,"output":"No such file"}', "error"),
+        ("completed", '{"exit_code":2}\n{"exit_code":0,"output":"{\\"exit_code\\":1}"}', "result"),
+        ("failed", "Script error: TypeError", "error"),
+    ],
+)
+def test_a_codex_script_fails_with_its_last_command(log, status, printed, part):
+    output = [{"type": "input_text", "text": text} for text in (f"Script {status}\nOutput:\n", printed)]
+    session = log(
+        *codex("s", "Go"),
+        rollout("response_item", type="custom_tool_call", name="exec", input="run()", call_id="c"),
+        rollout("response_item", type="custom_tool_call_output", output=output, call_id="c"),
+        rollout("token_usage_record", usage={}),
+    )
+    assert session.messages[-1].part == part
+
+
 def test_the_first_codex_versions_wrote_bare_items(log):
     header = {"id": "s", "timestamp": "2025-06-01T10:00:00Z", "instructions": None}
     session = log(header, {"record_type": "state"}, item("user", "Go")["payload"])
