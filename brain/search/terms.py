@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS, root, word_set
 from brain.text.words import words
@@ -17,6 +17,8 @@ _CODE_MARK = re.compile(r"[a-z0-9](?:[A-Z]|[-_][A-Za-z0-9]|\+\+|#)|[A-Z](?:_|\+\
 _IDENTIFIER = re.compile(r"[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _MAX_IDENTIFIER_CHARACTERS = 80
+_MAX_TOKENS = 100_000
+_LONGEST_TOKEN_KEPT = 200
 _COMPOUND = re.compile(r"\w+(?:[-./]\w+)*", re.ASCII)
 _JOINED = re.compile(r"\w[-./_]\w|[a-z0-9][A-Z]", re.ASCII)
 _VERSION_MARK = re.compile(r"\bv(?=\d+\.\d)")
@@ -46,37 +48,72 @@ def analyse(text: str) -> tuple[list[str], list[str]]:
 
     Minor terms are function words, and single characters of scripts that are otherwise indexed in pairs.
     """
-    text_words = plain_words(text)
-    main = [root(word) for word in text_words if word not in _MINOR]
-    minor = [word for word in text_words if word in _MINOR]
-    if _CODE_MARK.search(text):
-        for token in filter(_CODE_MARK.search, text.split()):
-            for name in _IDENTIFIER.findall(token):
-                main += _other_spellings(name)
-    if not text.isascii():
-        minor += (char for word in text_words if is_wide(word) for char in word)
-    return main, minor
+    terms = index_terms(text)
+    return terms.main.split(), terms.minor.split()
+
+
+class IndexTerms(NamedTuple):
+    """A text's terms for each field of the index. Every term is followed by one space."""
+
+    main: str
+    minor: str
+    exact: str
+    """The identifiers, versions and paths, lower-cased but otherwise exact."""
+
+
+def index_terms(text: str) -> IndexTerms:
+    """No term spans white space, and most tokens are repeats, so each is analysed once."""
+    columns = zip(*map(_TOKENS.__getitem__, text.split() or [""]), strict=True)
+    roots, spellings, minor, exact = map("".join, columns)
+    return IndexTerms(roots + spellings, minor, exact)
+
+
+class _Tokens(dict[str, tuple[str, str, str, str]]):
+    def __missing__(self, token: str) -> tuple[str, str, str, str]:
+        roots = spellings = minor = exact = ""
+        is_ascii = token.isascii()
+        for word in plain_words(token):
+            if word in _MINOR:
+                minor += f"{word} "
+            else:
+                roots += f"{root(word)} "
+            if not is_ascii and is_wide(word):
+                minor += f"{' '.join(word)} "
+        if _CODE_MARK.search(token):
+            spellings = "".join(map(_other_spellings, _IDENTIFIER.findall(token)))
+        if _JOINED.search(token):
+            exact = "".join(
+                [f"{term} " for name in _COMPOUND.findall(token) for term in _identifier_terms(name)]
+            )
+        if len(self) > _MAX_TOKENS:
+            self.clear()
+        terms = roots, spellings, minor, exact
+        if len(token) <= _LONGEST_TOKEN_KEPT:
+            self[token] = terms
+        return terms
+
+
+_TOKENS = _Tokens()
 
 
 @lru_cache(maxsize=20_000)
-def _other_spellings(name: str) -> tuple[str, ...]:
+def _other_spellings(name: str) -> str:
     """Extra terms, so that `parse_args` and `parseArgs` match each other and `C++` differs from `C`."""
     if len(name) > _MAX_IDENTIFIER_CHARACTERS:
-        return ()
+        return ""
     if name.endswith(("+", "#")):
-        return (name.lower(),)
+        return f"{name.lower()} "
     pieces = re.split(r"[-_]+", name)
     whole = ["".join(pieces)] if len(pieces) > 1 else []
     camel_parts = [
         part for piece in pieces if _CODE_MARK.search(piece) for part in _CAMEL_PART.findall(piece)
     ]
-    return tuple(root(word) for word in map(str.lower, whole + camel_parts) if word not in _MINOR)
+    return "".join(f"{root(word)} " for word in map(str.lower, whole + camel_parts) if word not in _MINOR)
 
 
 def exact_terms(text: str) -> list[str]:
     """The identifiers, versions and paths in a text, lower-cased but otherwise exact."""
-    tokens = filter(_JOINED.search, text.split())
-    return [term for token in tokens for name in _COMPOUND.findall(token) for term in _identifier_terms(name)]
+    return index_terms(text).exact.split()
 
 
 def identifiers(query: str) -> list[tuple[str, ...]]:

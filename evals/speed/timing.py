@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -56,7 +56,12 @@ def as_installed(folder: Path) -> Iterator[None]:
         os.environ.update(saved)
 
 
-def run_python(*arguments: object, env: Mapping[str, str] | None = None, feed: bytes = b"") -> Cost:
+def run_python(
+    *arguments: object,
+    env: Mapping[str, str] | None = None,
+    feed: bytes = b"",
+    allowed: Container[int] = (0,),
+) -> Cost:
     with tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as stdin:
         stdin.write(feed)
         stdin.seek(0)
@@ -71,13 +76,17 @@ def run_python(*arguments: object, env: Mapping[str, str] | None = None, feed: b
                 cpu_seconds = usage.ru_utime + usage.ru_stime
                 megabytes = round(usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10))
         seconds = time.perf_counter() - started
-        if process.returncode:
+        if process.returncode not in allowed:
             errors.seek(0)
             raise BrainError(f"{' '.join(command)} failed: {errors.read().decode(errors='replace')}")
     return Cost(round(seconds, 3), megabytes, cpu_seconds)
 
 
 def run_brain(
-    memory: object, *arguments: object, env: Mapping[str, str] | None = None, feed: bytes = b""
+    memory: object,
+    *arguments: object,
+    env: Mapping[str, str] | None = None,
+    feed: bytes = b"",
+    allowed: Container[int] = (0,),
 ) -> Cost:
-    return run_python("-m", "brain", "--memory", memory, *arguments, env=env, feed=feed)
+    return run_python("-m", "brain", "--memory", memory, *arguments, env=env, feed=feed, allowed=allowed)

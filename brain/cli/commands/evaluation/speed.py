@@ -84,6 +84,10 @@ def scale(
 
 @app.command("import")
 def importing(
+    logs: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A folder of .jsonl logs. Default: a generated export."),
+    ] = None,
     megabytes: Annotated[float, typer.Option(min=0.1, metavar="MB", help="The larger export's size.")] = 1000,
     times: Annotated[float, typer.Option(min=1, metavar="X", help="How much larger than the smaller.")] = 10,
     seed: Seed = 0,
@@ -91,10 +95,19 @@ def importing(
 ) -> None:
     """Time `brain import` on a generated ChatGPT export, against a smaller one.
 
+    Given logs, time their import and the first search against only parsing them, then X copies of them.
+
     Example: brain eval import --megabytes 100
+    Example: brain eval import ~/.claude/projects --times 1
     """
+    from evals.speed import real_logs
     from evals.speed.importing import measure
 
+    if logs:
+        with progress_bar() as progress:
+            rows = real_logs.measure(logs, round(times), progress)
+        show(rows, as_json, table(rows))
+        return
     with progress_bar() as progress:
         report = measure(megabytes, times, seed, progress)
     ratio = f"{report.size_ratio}x the export: {report.time_ratio}x the time."
