@@ -42,10 +42,16 @@ class Host(NamedTuple):
     """The module that parses JSON logs (see `importers.transcripts.Format`), which may be the host's own."""
     file_readers: "tuple[FileReader, ...]" = ()
     """Readers of logs that are not JSON, or not complete in one file."""
+    database_reader: str = ""
+    """The module that reads the host's SQLite database (see `importers.databases.DatabaseFormat`)."""
+    databases: tuple[str, ...] = ()
+    """Globs for the end of that database's path. In a folder, no other database is opened."""
+    unread_stores: Callable[[], Iterable[tuple[Path, str]]] = tuple
+    """Finds history in a form that Brain cannot read, and gives the cause."""
     side_files: tuple[str, ...] = ()
     """Globs for the ends of paths of files and folders that lie among the logs and hold no history.
 
-    A last part such as `!chats` matches every other name.
+    A last part such as `!chats` or `!chats|*.db` matches every other name.
     """
     shell_variables: tuple[str, ...] = ()
     """Environment variables that the host sets in the shell that it gives a model."""

@@ -7,6 +7,13 @@ HOST = Host(
     title="OpenClaw",
     default_folder=".openclaw",
     folder_variable="OPENCLAW_STATE_DIR",
-    logs=("agents/*/sessions", "workspace/MEMORY.md", "workspace/memory", "workspace/AGENTS.md"),
+    logs=(
+        *("agents/*/sessions", "agents/*/agent/openclaw-agent.sqlite"),
+        *("workspace/MEMORY.md", "workspace/memory", "workspace/AGENTS.md"),
+    ),
     reader="brain.importers.readers.pi",
+    database_reader="brain.importers.readers.openclaw_store",
+    databases=("openclaw-agent.sqlite",),
+    # The database names the archives in `cold`, which are read with it.
+    side_files=("agents/*/sessions/cold",),
 )

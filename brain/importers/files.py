@@ -20,8 +20,10 @@ from brain.importers.streams.fields import Fields
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
 AGENT_FILES = ("claude.md", "claude.local.md", "memory.md", "agents.md", "gemini.md")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".full.bak", *ARCHIVE_SUFFIXES, *DOCUMENT_SUFFIXES)
+_NO_FILES = "nothing to import: no transcript, export or note in this folder"
 _JUNK_FOLDERS = ("node_modules", "__MACOSX", "__pycache__")
 _HOST_FOLDERS = (".claude",)
+_SQLITE = b"SQLite format 3\0"
 
 
 def find_files(paths: Iterable[Path]) -> Iterator[Path | Notice]:
@@ -50,7 +52,7 @@ def _find(path: Path) -> Iterator[Path | Notice]:
         entries = list(walk(path))
         yield from entries
         if not any(isinstance(item, Path) or item.lost for item in entries):
-            yield Notice(str(path), "nothing to import: no transcript, export or note in this folder")
+            yield Notice(str(path), _NO_FILES)
 
 
 def require_regular(path: Path) -> None:
@@ -85,7 +87,8 @@ def walk(root: Path) -> Iterator[Path | Notice]:
     visited: set[str] = set()
     pending = [root]
     side_files = _path_pattern(tuple(glob for host in all_hosts() for glob in host.side_files))
-    readers = _file_readers()
+    readers = (reader for _, reader in _file_readers())
+    known = _path_pattern((*(glob for reader in readers for glob in reader.paths), *_database_globs()))
     while pending:
         folder = pending.pop()
         real = os.path.realpath(folder)
@@ -100,7 +103,7 @@ def walk(root: Path) -> Iterator[Path | Notice]:
         parent = Path(real).as_posix()
         entries = [entry for entry in entries if not side_files.search(f"{parent}/{entry.name}")]
         for entry in entries:
-            if any(paths.search(f"{parent}/{entry.name}") for paths, _ in readers) and not _is_folder(entry):
+            if known.search(f"{parent}/{entry.name}") and not _is_folder(entry):
                 yield entry
             elif _is_candidate(entry) and not _is_host_document(entry, root):
                 yield side_file_notice(entry) if is_named_as_side_file(entry) else entry
@@ -113,8 +116,29 @@ def file_reader(path: Path) -> FileReader | None:
     return next((reader for paths, reader in _file_readers() if paths.search(text)), None)
 
 
+def is_database(path: Path) -> bool:
+    """Whether the file is a SQLite database, or has the path of one and may be damaged."""
+    if path.name.endswith((".json", ".jsonl", *DOCUMENT_SUFFIXES)):
+        return False
+    with contextlib.suppress(OSError, ValueError, FormatError):
+        require_regular(path)
+        with path.open("rb") as file:
+            start = file.read(len(_SQLITE))
+        is_named = _path_pattern(_database_globs()).search(path.absolute().as_posix())
+        return start == _SQLITE or bool(start and is_named)
+    return False
+
+
+@cache
+def _database_globs() -> tuple[str, ...]:
+    return tuple(glob for host in all_hosts() for glob in host.databases)
+
+
 def with_siblings(path: Path) -> list[Path]:
     """The file, and the existing files whose content is imported with it."""
+    if is_database(path):
+        # Recent rows are only in the write-ahead log.
+        return [path, *filter(os.path.exists, [Path(f"{os.path.realpath(path)}-wal")])]
     reader = file_reader(path)
     with contextlib.suppress(OSError):
         return [path, *sorted(filter(os.path.exists, reader.siblings(path) if reader else ()))]
@@ -128,9 +152,10 @@ def _file_readers() -> list[tuple[re.Pattern[str], FileReader]]:
 
 def _path_pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
     """One expression for the ends of paths: `Path.match` for each glob is too slow on a large folder."""
-    ends = (
-        re.sub(r"/!([^/]+)$", r"/(?!\1$)[^/]+", re.escape(glob)).replace(r"\*", "[^/]*") for glob in globs
-    )
+    ends = []
+    for glob in globs:
+        start, negated, names = re.escape(glob).replace(r"\*", "[^/]*").partition("/!")
+        ends.append(start + (f"/(?!(?:{'|'.join(names.split(re.escape('|')))})$)[^/]+" if negated else ""))
     return re.compile(f"/(?:{'|'.join(ends)})$")
 
 
@@ -203,7 +228,8 @@ def is_side_file(path: Path, first: object) -> bool:
     return any(all(map(entry.has, keys)) for keys in _INDEX_KEYS)
 
 
-# Finding the hosts' logs and memory files on this machine. This lists folders and reads no file.
+# Finding the hosts' logs and memory files on this machine. This lists folders and databases' tables,
+# and reads no conversation.
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,11 +245,20 @@ class LogLocation:
     """`first` and `last` are the modification dates of the oldest and newest files."""
     excluded: int
     """How many more files the user's exclusions leave out."""
+    problem: str | None = None
+    """Why some or all of it cannot be read."""
 
 
 def discover(is_excluded: Callable[[Path], bool]) -> list[LogLocation]:
-    locations = (_measure(host, path, is_excluded) for host in all_hosts() for path in _log_paths(host))
-    return [location for location in locations if location.files or location.excluded]
+    locations = []
+    for host in all_hosts():
+        locations += (_measure(host, path, is_excluded) for path in _log_paths(host))
+        with contextlib.suppress(OSError):
+            unread = ((path, cause) for path, cause in host.unread_stores() if not is_excluded(path))
+            locations += (
+                LogLocation(host.title, str(path), 0, 0, None, None, 0, cause) for path, cause in unread
+            )
+    return [location for location in locations if location.files or location.excluded or location.problem]
 
 
 def host_folders() -> list[Path]:
@@ -244,14 +279,37 @@ def _log_paths(host: Host) -> Iterator[Path]:
 
 
 def _measure(host: Host, path: Path, is_excluded: Callable[[Path], bool]) -> LogLocation:
-    size, days, excluded = 0, [], 0
-    for file in (item for item in find_files([path]) if isinstance(item, Path)):
+    size, days, excluded, problem = 0, [], 0, None
+    for file in find_files([path]):
+        if isinstance(file, Notice):
+            if file.lost and file.reason != _NO_FILES and not is_excluded(Path(file.path)):
+                problem = problem or _named(Path(file.path), path, file.reason)
+            continue
         if is_excluded(file):
             excluded += 1
             continue
+        if not problem and (cause := _why_unreadable(file)):
+            problem = _named(file, path, cause)
         with contextlib.suppress(OSError, ValueError, OverflowError):
             status = file.stat()
             days.append(datetime.fromtimestamp(status.st_mtime, UTC).date().isoformat())
             size += status.st_size
     first, last = min(days, default=None), max(days, default=None)
-    return LogLocation(host.title, str(path), len(days), size, first, last, excluded)
+    return LogLocation(host.title, str(path), len(days), size, first, last, excluded, problem)
+
+
+def _named(file: Path, location: Path, cause: str) -> str:
+    return cause if file == location else f"{file.relative_to(location)}: {cause}"
+
+
+def _why_unreadable(file: Path) -> str | None:
+    if not os.access(file, os.R_OK):
+        return "permission denied" if os.path.exists(file) else None  # noqa: PTH110
+    if is_database(file):
+        from brain.importers.databases import check_database
+
+        try:
+            check_database(file)
+        except (FormatError, OSError) as error:
+            return str(error)
+    return None

@@ -1,5 +1,6 @@
 """Collecting a reader's notices for one file. Formats change, so anything not understood is reported."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from brain.errors import FormatError
 from brain.formats.source import Notice, SourceSession
+from brain.importers.streams import records as record_stream
+from brain.importers.streams.archives import contents
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 
@@ -50,6 +53,37 @@ class Report:
                 yield Fields(value)
             else:
                 self.lose(f"a record must be an object, not {value!r:.60}")
+
+    def parse(self, value: object) -> object:
+        """Return the JSON in a database's value, or report the value and return None."""
+        try:
+            if isinstance(value, str | bytes) and (parsed := json.loads(value, strict=False)) is not None:
+                return parsed
+        except (ValueError, RecursionError):
+            pass
+        self.lose("a record is not valid JSON")
+        return None
+
+    def decode(self, value: object) -> dict[str, object] | None:
+        """The same for a value that must hold an object."""
+        if (parsed := self.parse(value)) is None or isinstance(parsed, dict):
+            return parsed
+        self.lose("a record is not a JSON object")
+        return None
+
+    def load(self, file: Path) -> dict[str, object] | None:
+        """Return the object in one of a session's JSON files, or report the file and return None."""
+        self.place = file.name
+        try:
+            blocks = next(contents(file)).blocks if file.is_file() else lambda: iter(())
+            text = record_stream.text_chunks(blocks, record_stream.stream_encoding(blocks))
+            match list(record_stream.read_records(text)):
+                case [Record(value=dict(value))]:
+                    return value
+            self.lose("the file does not hold one JSON object")
+        except (FormatError, OSError, UnicodeError) as error:
+            self.lose(error)
+        return None
 
     def note(self, reason: str, withheld: Iterable[tuple[str, str]] = ()) -> None:
         self._notices.append(Notice(str(self.path), reason, lost=False, withheld=tuple(withheld)))

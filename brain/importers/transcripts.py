@@ -1,7 +1,7 @@
 """Detecting a file's format from its content, and running that format's reader."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from itertools import chain, islice
@@ -11,7 +11,14 @@ from typing import Protocol, cast
 from brain.errors import FormatError
 from brain.formats.source import Message, Notice, SourceSession
 from brain.hosts import all_hosts
-from brain.importers.files import cause_of, file_reader, is_side_file, require_regular, side_file_notice
+from brain.importers.files import (
+    cause_of,
+    file_reader,
+    is_database,
+    is_side_file,
+    require_regular,
+    side_file_notice,
+)
 from brain.importers.readers import chatgpt, claude_ai, claude_code, native
 from brain.importers.streams.archives import Content, contents
 from brain.importers.streams.records import Record, read_records, stream_encoding, text_chunks
@@ -41,9 +48,12 @@ _RECORDS_TO_SNIFF = 200
 _Items = Iterator[SourceSession | Notice]
 
 
-def read_path(path: Path) -> _Items:
-    """Yield the file's sessions, and a notice for everything left out. Bad input never raises."""
-    return _errors_as_notices(_read_file(path), path)
+def read_path(path: Path, unchanged: Container[str] = ()) -> _Items:
+    """Yield the file's sessions, and a notice for everything left out. Bad input never raises.
+
+    `unchanged` has the ids of a database's sessions that need not be read.
+    """
+    return _errors_as_notices(_read_file(path, unchanged), path)
 
 
 def _errors_as_notices(items: _Items, path: Path) -> _Items:
@@ -57,9 +67,9 @@ def _errors_as_notices(items: _Items, path: Path) -> _Items:
         yield Notice(str(path), "the JSON is nested too deeply")
 
 
-def _read_file(path: Path) -> _Items:
+def _read_file(path: Path, unchanged: Container[str]) -> _Items:
     require_regular(path)
-    for prefix, items in _parts(path):
+    for prefix, items in _parts(path, unchanged):
         for item in _errors_as_notices(items, path):
             if isinstance(item, Notice):
                 yield replace(item, path=str(path), reason=prefix + item.reason)
@@ -69,13 +79,17 @@ def _read_file(path: Path) -> _Items:
                 yield replace(item, messages=without_echoes(item.messages))
 
 
-def _parts(path: Path) -> Iterator[tuple[str, _Items]]:
+def _parts(path: Path, unchanged: Container[str]) -> Iterator[tuple[str, _Items]]:
     """Yield the items of each part of the file, with a prefix that names the part in notices."""
     if reader := file_reader(path):
         yield "", cast(FileFormat, import_module(reader.module)).read_file(path)
-        return
-    for content in contents(path):
-        yield f"{content.member}: " if content.member else "", _read(content)
+    elif is_database(path):
+        from brain.importers.databases import read_database
+
+        yield "", read_database(path, unchanged)
+    else:
+        for content in contents(path):
+            yield f"{content.member}: " if content.member else "", _read(content)
 
 
 def _read(content: Content) -> _Items:

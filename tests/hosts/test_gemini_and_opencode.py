@@ -118,7 +118,8 @@ def test_hooks_that_are_disabled_in_gemini_are_named(home, root):
 
 def test_the_rest_of_the_config_folder_is_not_opencodes(home):
     config = home.resolve() / ".config"
-    assert [folder for folder in host_folders() if folder.is_relative_to(config)] == [config / "opencode"]
+    assert [folder for folder in host_folders() if config.is_relative_to(folder)] == []
+    assert config / "opencode" in host_folders()
 
 
 def messages_in(tmp_path, value):

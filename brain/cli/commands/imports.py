@@ -139,6 +139,7 @@ def _location_line(location: "LogLocation") -> str:
     days = " to ".join(dict.fromkeys(filter(None, (location.first, location.last))))
     details = [counted(location.files, "file"), size, days] if location.files else []
     details += [f"{counted(location.excluded, 'file')} excluded"] if location.excluded else []
+    details += [f"cannot be read: {location.problem}"] if location.problem else []
     return f"{location.host:<12} {location.path}  ({', '.join(details)})"
 
 

@@ -22,18 +22,21 @@ def recognises(value: object) -> bool:
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
     report = Report(path, "opencode")
     for export in report.lines(records):
-        info = Fields(export.get("info"))
-        title = info.text("title") or ""
-        session = SourceSession(
-            source="opencode",
-            id=info.text("id"),
-            messages=tuple(_messages(info, export.items("messages"), report)),
-            title=None if title.startswith(("New session - ", "Child session - ")) else title or None,
-            started=report.time(Fields(info.get("time")), "created"),
-            folder=info.text("directory"),
-        )
+        session = session_of(Fields(export.get("info")), export.items("messages"), report)
         yield from report.if_has_dialogue(session)
     yield from report.notices()
+
+
+def session_of(info: Fields, entries: list[object], report: Report) -> SourceSession:
+    title = info.text("title") or ""
+    return SourceSession(
+        source="opencode",
+        id=info.text("id"),
+        messages=tuple(_messages(info, entries, report)),
+        title=None if title.startswith(("New session - ", "Child session - ")) else title or None,
+        started=report.time(Fields(info.get("time")), "created"),
+        folder=info.text("directory"),
+    )
 
 
 def _messages(session: Fields, entries: list[object], report: Report) -> Iterator[Message]:

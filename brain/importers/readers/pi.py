@@ -31,7 +31,7 @@ from brain.importers.streams.records import Record
 
 _BOOKKEEPING = (
     *("compaction", "branchsummary", "custom", "custommessage", "label", "sessioninfo"),
-    *("modelchange", "thinkinglevelchange"),
+    *("modelchange", "thinkinglevelchange", "reset", "leaf"),
 )
 _IGNORED_ROLES = ("custom", "hookmessage", "branchsummary", "compactionsummary", "system")
 
@@ -48,15 +48,20 @@ def _is_entry(entry: Fields) -> bool:
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
     report = Report(path, "pi or OpenClaw")
+    for session in sessions_of(report.lines(records), report):
+        yield from report.if_has_dialogue(session)
+    yield from report.notices()
+
+
+def sessions_of(entries: Iterable[Fields], report: Report) -> Iterator[SourceSession]:
     log = _Log(report)
-    for entry in report.lines(records):
+    for entry in entries:
         if entry.kind("type") != "session":
             log.add(entry)
         elif log.id is None or entry.text("id") != log.id:
-            yield from report.if_has_dialogue(log.session())
+            yield log.session()
             log = _Log(report, entry.text("id"), entry.text("cwd"), report.time(entry, "timestamp"))
-    yield from report.if_has_dialogue(log.session())
-    yield from report.notices()
+    yield log.session()
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,11 +104,12 @@ class _Log:
             self._nodes[self._indexes[name]].messages
         ) == _texts_and_times(messages):
             return
-        detached = _is_mirror(message) or (name is None and bool(self._indexes))
+        is_aside = _is_mirror(message) or entry.word("appendmode") == "side"
+        detached = is_aside or (name is None and bool(self._indexes))
         self._nodes.append(_Node(self._parent(entry, message), messages, detached))
         if name:
             self._indexes[name] = len(self._nodes) - 1
-        if kind in ("message", "branchsummary", "compaction") and not detached:
+        if kind in ("message", "branchsummary", "compaction", "leaf") and not detached:
             self._leaf = len(self._nodes) - 1
 
     def _parent(self, entry: Fields, message: Fields) -> int | None:
@@ -111,10 +117,12 @@ class _Log:
 
         If the link is missing (version 1) or dangling, use the previous entry.
         """
-        parent = entry.text("parentid")
+        # OpenClaw records a rewind as a `leaf` entry, which names the entry to go on from.
+        is_rewind = entry.kind("type") == "leaf"
+        parent = entry.text("targetid" if is_rewind else "parentid")
         if parent in self._indexes:
             return self._indexes[parent]
-        restarts = message.kind("role") == "user" or entry.kind("type") == "branchsummary"
+        restarts = is_rewind or message.kind("role") == "user" or entry.kind("type") == "branchsummary"
         is_root = entry.has("parentid") and parent is None and restarts
         return None if is_root or not self._nodes else len(self._nodes) - 1
 
@@ -149,6 +157,7 @@ class _Log:
             yield from self._reply(message)
         elif role == "toolresult":
             text, failed = output_text(message.get("content")), message.flag("iserror")
+            failed = failed or bool(Fields(message.get("details")).integer("exitcode"))
             yield message.text("toolcallid"), tool_result(message.text("toolname"), text, failed=failed)
         elif role == "bashexecution":
             failed = bool(message.integer("exitcode")) or message.flag("cancelled")
