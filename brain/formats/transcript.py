@@ -201,7 +201,8 @@ def _format_turn(turn: Turn) -> str:
     if not turn.text:
         return head
     lines = text_lines(turn.text)
-    if not all(map(markup.is_inert, lines)):
+    # The first test only saves time.
+    if "`" in turn.text or "\n " in turn.text or not all(map(markup.is_inert, lines)):
         # A fence, unlike escapes, leaves the text unchanged for grep and for matching quotes.
         fence = markup.fence_for(turn.text)
         lines = [f"{fence}text", *lines, fence]

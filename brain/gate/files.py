@@ -1,6 +1,6 @@
 """The gate's checks on file paths, transcripts and rule files."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from brain.errors import Finding
@@ -14,7 +14,6 @@ from brain.gate.edits import WritePolicy
 from brain.logic.diagnostics import RuleError
 from brain.logic.syntax import Atom, Rule
 from brain.store import history, worktree
-from brain.text.secrets import digest_of
 from brain.text.secrets.private import find_custom
 from brain.truth.world import TODAY
 from brain.wiki import claims, rules
@@ -52,14 +51,27 @@ def symlink_finding(path: str) -> Finding:
     )
 
 
-def check_transcript(tree: Tree, path: str, write_policy: WritePolicy) -> Iterator[Finding]:
+def check_early(tree: Tree, path: str, write_policy: WritePolicy, redacted: Container[str]) -> None:
+    """Check a transcript that was just written, while it is still parsed. Findings wait for the gate.
+
+    `redacted` holds texts that `redact` returned. It has searched exactly those, and left no secret.
+    """
+    if not any(check_transcript(tree, path, write_policy, redacted)):
+        tree.passed[path] = write_policy
+
+
+def check_transcript(
+    tree: Tree, path: str, write_policy: WritePolicy, redacted: Container[str] = ()
+) -> Iterator[Finding]:
+    if tree.passed.get(path) is write_policy:
+        return
     data, old = tree.read(path), tree.base.session(path)
     if data is None:
         if not write_policy.restoring:
             yield Finding(path, 1, "transcript-changed", "A transcript would be deleted.", "Put it back.")
         return
     try:
-        transcript = Transcript.parse(data)
+        transcript = tree.catalog.transcript(data)
     except TranscriptError as error:
         if not write_policy.erasing:
             yield broken_transcript(path, error)
@@ -69,22 +81,19 @@ def check_transcript(tree: Tree, path: str, write_policy: WritePolicy) -> Iterat
         yield Finding(path, 1, "transcript-changed", "A stored turn would change.", "Append a turn instead.")
     yield from forgotten.check_session(tree, path, old, new)
     if not write_policy.erasing:
-        added = new.turns[len(old.turns) if old else 0 :]
-        is_scanned = digest_of(turn.text for turn in added) in tree.scanned
-        yield from transcript_secrets(path, transcript, old, turns=not is_scanned)
+        yield from transcript_secrets(path, transcript, old, redacted)
 
 
 def transcript_secrets(
-    path: str, transcript: Transcript, old: Session | None, *, turns: bool = True
+    path: str, transcript: Transcript, old: Session | None, redacted: Container[str] = ()
 ) -> Iterator[Finding]:
-    """Check for secrets in whatever the transcript adds to `old`, or without `turns` only in its labels."""
+    """Check for secrets in whatever the transcript adds to `old`."""
     new = transcript.session
     if old is None or (old.title, old.project) != (new.title, new.project):
         yield from form.check_text_secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
-    if not turns:
-        return
     for turn, line in list(zip(new.turns, transcript.lines(), strict=True))[len(old.turns) if old else 0 :]:
-        yield from form.check_text_secrets(path, line, turn.text)
+        if turn.text not in redacted:
+            yield from form.check_text_secrets(path, line, turn.text)
 
 
 def broken_transcript(path: str, error: TranscriptError) -> Finding:

@@ -10,15 +10,17 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from brain.errors import StoreError
+from brain.errors import FormatError, StoreError
 from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.scope import Visibility
 from brain.formats.session import Session
+from brain.formats.transcript import Transcript
 from brain.progress import Progress, track
 from brain.store import catalog_tables, history, last_good, origins
 from brain.store.catalog_tables import LayerWriter
@@ -44,6 +46,8 @@ class Catalog:
         self.git = git
         self.commit = ""
         self._progress = progress
+        self.transcript = lru_cache(maxsize=2)(Transcript.parse)
+        """Parse a transcript. One write reads its old and its new version several times."""
         self._file: Path | None = None
         self._guesses: dict[str, GuessFinder] = {}
         self._pending_origins: set[str] = set()
@@ -168,7 +172,7 @@ class Catalog:
             earlier = last_good.claims(self.git, self.commit, path) if document.problems else ()
             layer.document(document, earlier, guesses.in_document(document))
         elif layout.is_transcript(path):
-            if session := last_good.session_or_none(content):
+            if session := self._session_or_none(content):
                 layer.session(path, session, parses=True)
             elif session := last_good.session(self.git, self.commit, path):
                 layer.session(path, session, parses=False)
@@ -179,7 +183,13 @@ class Catalog:
 
     def session_in(self, path: str, data: bytes) -> Session | None:
         """Parse a transcript. If it does not parse, use its last good version."""
-        return last_good.session_or_none(data) or last_good.session(self.git, self.commit, path)
+        return self._session_or_none(data) or last_good.session(self.git, self.commit, path)
+
+    def _session_or_none(self, data: bytes) -> Session | None:
+        try:
+            return self.transcript(data).session
+        except FormatError:
+            return None
 
     def overlay(self, path: str, content: bytes | Document | None) -> None:
         """Override a committed file with uncommitted content, or with its deletion if None."""

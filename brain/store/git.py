@@ -38,6 +38,7 @@ _SETTINGS = {
     # One pack per commit costs two fsyncs; loose objects would cost one each.
     "fastimport.unpackLimit": "0",
     "pack.compression": "3",
+    "pack.windowMemory": "64m",
     # Without these limits, `cat-file` uses more memory with every pack that it reads.
     "core.deltaBaseCacheLimit": "16m",
     "core.packedGitWindowSize": "4m",

@@ -80,6 +80,11 @@ class Transaction:
         self._git = git
         self._progress = progress
         self._journal = git.directory / JOURNAL
+        self._max_packs = _MAX_PACKS
+
+    def repack_afterwards(self) -> None:
+        """A commit stores each file whole. Merging small packs turns a grown file's versions into deltas."""
+        self._max_packs = 1
 
     def commit(self, parent: str | None, files: Mapping[str, bytes | None], message: Message) -> str:
         return self.advance(parent, self.build(parent, files, message))
@@ -225,7 +230,7 @@ class Transaction:
         for report in self._git.directory.glob("fast_import_crash_*"):
             report.unlink(missing_ok=True)
         if self._journal.exists() and not self._journal.stat().st_size:
-            if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > _MAX_PACKS:
+            if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > self._max_packs:
                 self._git.attempt("repack", "-d", "-q", "--geometric=2")
             # Keep the empty journal after Git was killed: it tells the next write to clear stale lock files.
             if not self._git.was_killed:

@@ -48,6 +48,7 @@ class ScopedTree(Tree):
     def __init__(self, whole: Tree, audience: Audience) -> None:
         self._whole, self.audience = whole, audience
         self.catalog, self.git = whole.catalog, whole.git
+        self.passed = {}
         self.reworded = {} if whole.reworded == {} else None
         self.visibility = Visibility(audience, whole.policy)
 

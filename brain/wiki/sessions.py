@@ -1,5 +1,6 @@
 """Looks up sessions in the catalog, without reading their transcripts, and adds new ones."""
 
+import json
 from dataclasses import dataclass
 
 from brain.formats import layout, transcript
@@ -115,6 +116,15 @@ def in_month(tree: Tree, month: str) -> list[SessionInfo]:
 def turns_with_key(tree: Tree, key: str) -> dict[str, int]:
     """Map each transcript that contains the message with this key to the message's turn number."""
     return dict(tree.rows("SELECT path, turn FROM {db}.turn_keys WHERE {seen} AND key = ?", key))
+
+
+def keys_elsewhere(tree: Tree, keys: list[str | None], path: str | None) -> set[str]:
+    """Return those of the message keys that a transcript other than `path` has."""
+    query = (
+        "SELECT key FROM {db}.turn_keys WHERE {seen} AND path IS NOT ?"
+        " AND key IN (SELECT value FROM json_each(?))"
+    )
+    return {key for (key,) in tree.rows(query, path, json.dumps(keys))}
 
 
 def waiting(tree: Tree) -> list[SessionInfo]:

@@ -37,8 +37,8 @@ class Tree:
         self.git = catalog.git
         self.reworded: dict[str, Claim] | None = None
         """Cache for `claims.reworded`. Set it to `{}` when the change is not a person's edit."""
-        self.scanned: set[bytes] = set()
-        """The `digest_of` each transcript's new turns, if all came from `redact`, which leaves no secret."""
+        self.passed: dict[str, object] = {}
+        """The write policy under which a transcript passed the gate, until it or the deletion log changes."""
         self._change = Change(str(self.git.directory))
         self._documents: dict[str, Document] = {}
         self._unsaved: set[str] = set()
@@ -116,6 +116,9 @@ class Tree:
         self._documents.pop(path, None)
         self._sessions.pop(path, None)
         self._unsaved.discard(path)
+        self.passed.pop(path, None)
+        if path == layout.DELETIONS:
+            self.passed.clear()
         self._store(path, data)
         self._uncatalogued.add(path)
         for name in _CACHED_PROPERTIES.get(path, ()):

@@ -12,9 +12,9 @@ from brain.formats.projects import Checkout
 from brain.formats.session import Session
 from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.times import start_of
-from brain.formats.transcript import Transcript
 from brain.formats.work import project_path
 from brain.gate.edits import WritePolicy
+from brain.gate.files import check_early
 from brain.importers.checkouts import Place, is_folder, place_of
 from brain.importers.documents import SourceDocument, downgrade_if_unrelated
 from brain.importers.files import find_files
@@ -31,7 +31,6 @@ from brain.progress import Progress, track
 from brain.results import ImportResult, ProjectHistory, Skipped
 from brain.store import history
 from brain.store.git import Git
-from brain.text.secrets import digest_of
 from brain.text.words import counted
 from brain.truth.effects import effects_of
 from brain.wiki import sessions
@@ -98,6 +97,8 @@ def import_files(
         # A commit that changes no transcript is not labelled as an import, so `undo` does not pick it.
         policy = _POLICY if batch.written else replace(_POLICY, operation="follow")
         commit = writer.commit(policy, batch.message())
+        if batch.has_updates:
+            writer.transaction.repack_afterwards()
         result = batch.result(commit if batch.written else None)
     merging.track_checkouts(git, progress)
     return result
@@ -189,6 +190,10 @@ class _Batch:
         self._assigner = assigner
         self._restore = restore
 
+    @property
+    def has_updates(self) -> bool:
+        return len(self.written) > len(self._added)
+
     @cached_property
     def _deleted(self) -> set[str]:
         return set() if self._restore else sessions.deleted_by_hand(self.tree)
@@ -275,7 +280,8 @@ class _Batch:
         if path is None and (emptied or tombstones.blocks(stored) or forgotten):
             self._report_forgotten(file)
             return
-        messages = (message for message in incoming.messages if not is_copy(self.tree, message, path))
+        shared = sessions.keys_elsewhere(self.tree, [message.key for message in incoming.messages], path)
+        messages = (m for m in incoming.messages if not (m.key in shared and is_copy(self.tree, m, path)))
         if tombstones:
             messages = (
                 replace(message, branch=message.branch and tombstones.scrub_branch(message.branch))
@@ -289,21 +295,20 @@ class _Batch:
                 f"{counted(clipped, 'tool turn')} of session {stored.id} will stay clipped as first imported"
             )
             self.notices.append(Notice(str(file), reason, lost=False))
-        added = [turn.text for turn in session.turns[len(stored.turns) :]]
-        if {message.text for message in redacted.messages}.issuperset(added):
-            self.tree.scanned.add(digest_of(added))
-        self._store(path, stored, session, None if forgotten else place, file)
+        if written := self._store(path, stored, session, None if forgotten else place, file):
+            check_early(self.tree, written, _POLICY, {message.text for message in redacted.messages})
 
     def _store(
         self, path: str | None, stored: Session, session: Session, place: Place | None, file: Path
-    ) -> None:
+    ) -> str | None:
+        """Return the transcript's path if it now differs from the commit."""
         if path is not None:
             self._assigner.record(place, session, is_new=stored.project is None)
         if session == stored:
             self._unchanged += 1
-            return
+            return None
         if path is None and layout.transcript_path(layout.slug(session.id), session.started) in self._deleted:
-            return
+            return None
         self._redacted += sum(is_redacted(turn.text) for turn in session.turns[len(stored.turns) :])
         if path is None:
             path = add_session(self.tree, session)
@@ -316,10 +321,11 @@ class _Batch:
             # A second copy of the session reverted the first copy's change.
             del self.written[path]
             self._unchanged += 1
+        return path if path in self.written else None
 
     def _update(self, path: str, session: Session) -> None:
         try:
-            self.tree.write(path, Transcript.parse(self.tree.read(path) or b"").to_bytes(session))
+            self.tree.write(path, self.tree.catalog.transcript(self.tree.read(path) or b"").to_bytes(session))
         except FormatError as error:
             raise FormatError(
                 f"its stored transcript {path} does not parse ({error}); fix it first"

@@ -7,9 +7,7 @@ Two invariants hold for every rule but the user's own:
 - A rule starts at a literal cue and reads a bounded window unless it matches, so it takes linear time.
 """
 
-import hashlib
 import re
-from collections.abc import Iterable
 
 from brain.text.secrets.contexts import CONTEXT_CUES, find_by_context, find_in_statements
 from brain.text.secrets.cues import CueFinder
@@ -18,7 +16,7 @@ from brain.text.secrets.private import find_custom, find_private
 from brain.text.secrets.shapes import SHAPE_CUES, find_by_shape
 from brain.text.secrets.values import Secret, merge_overlaps
 
-__all__ = ["Secret", "comparison_key", "digest_of", "find_secrets", "redact"]
+__all__ = ["Secret", "comparison_key", "find_secrets", "redact"]
 
 _CUES = CueFinder((*SHAPE_CUES, *NAME_CUES, *CONTEXT_CUES))
 _PLACEHOLDERS = re.compile(r"(?:\[redacted:[a-z-]{1,20}\])+")
@@ -50,14 +48,6 @@ def redact(text: str) -> str:
 def comparison_key(text: str) -> str:
     """A form of the text that is equal to that of a copy stored under fewer patterns. Never store it."""
     return _PLACEHOLDERS.sub("[redacted]", redact(text))
-
-
-def digest_of(texts: Iterable[str]) -> bytes:
-    """Identifies exactly these texts, so that those which `redact` returned need not be searched again."""
-    digest = hashlib.sha256()
-    for text in texts:
-        digest.update(text.encode(errors="surrogatepass") + b"\xff")
-    return digest.digest()
 
 
 def _credentials(text: str) -> list[Secret]:
