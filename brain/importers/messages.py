@@ -65,6 +65,19 @@ def decode_json_object(value: object) -> object:
     return value
 
 
+def typed_answer(question: Fields, answer: object) -> str:
+    """Return the part of an answer that is not one of the question's options, which the model wrote."""
+    if not isinstance(answer, str):
+        return ""
+    # Selected options are joined by commas in any order, followed by any typed text.
+    rest = f", {answer}, "
+    labels = [Fields(option).text("label") or "" for option in question.items("options")]
+    for label in sorted(labels, key=len, reverse=True):
+        if question.flag("multiselect") or label == answer:
+            rest = rest.replace(f", {label}, ", ", ", 1)
+    return rest.strip(", ")
+
+
 # Building messages for tool calls and results.
 
 _SHORT_ARGUMENT = 200

@@ -110,6 +110,7 @@ def test_harness_text_is_not_dialogue(read):
         },
     )
     assert roles_and_texts(session) == [
+        ("user", "/model big"),
         ("user", "Fix it\nand explain `<system-reminder>`"),
         ("event", "[Request interrupted by user for tool use]"),
         ("user", "Use tabs"),
@@ -180,7 +181,7 @@ def test_only_lost_content_fails_an_import(read):
     assert losses(*WORK, tail='{"type": "us') == [False]
     assert losses({"type": "summary", "summary": "x", "leafUuid": "1"}) == [False]
     assert losses(user("1", None, "Hi", timestamp="soon")) == [False]
-    assert losses(*WORK, tail='{"type": "us\n') == [True]
+    assert losses(*WORK, tail='{"type": "us\n') == [False]
     assert losses(*WORK, record("human", "9", None, message={"content": "Hi"})) == [True]
     assert losses(*WORK, record("user", "9", None)) == [True]
     assert losses(*WORK, reply("9", "a6", {"type": "text"})) == [True]

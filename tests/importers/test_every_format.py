@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transcripts import HOSTS, WITH_IDS, claude_code, codex, gemini, lines, pi, read, rollout, save, stored
 
+from brain.importers.report import MAY_BE_LOST
 from brain.ops.sanitize import safe_session
 from brain.text.own_output import DREAM_MARK, mark
 
@@ -58,12 +59,12 @@ def test_a_file_as_people_save_it_gives_the_same_sessions(tmp_path, host):
 
 
 @pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])
-def test_a_cut_off_last_line_is_a_note_and_a_broken_one_a_loss(tmp_path, host):
+def test_one_cut_off_or_broken_line_is_a_note(tmp_path, host):
     path = tmp_path / "log.jsonl"
-    for tail, lost in ((b'{"type": "caf\xc3', False), (b'{"type"\n', True)):
+    for tail, doubt in ((b'{"type": "caf\xc3', False), (b'{"type"\n', False), (b'{"text": "No\n', True)):
         path.write_bytes(lines(host("s", *TEXTS)).encode() + tail)
         [session], [notice] = read(path)
-        assert (len(session.messages), notice.lost) == (2, lost)
+        assert (len(session.messages), notice.lost, MAY_BE_LOST in notice.reason) == (2, False, doubt)
 
 
 @pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])
@@ -75,14 +76,31 @@ def test_a_thousand_broken_lines_are_not_a_thousand_notices(tmp_path, host):
 
 
 @pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])
-def test_drift_is_reported(tmp_path, host):
-    novel = rollout("utterance") if host is codex else {"type": "utterance", "sessionId": "s"}
-    records, path = [novel | {"id": f"n{number}"} for number in range(4)], tmp_path / "log.jsonl"
-    assert not read(save(path, [*host("s", *TEXTS), novel]))[1]
-    [_], [many] = read(save(path, [*host("s", *TEXTS), *records]))
-    [], [nothing] = read(save(path, [*host("s"), *records]))
-    assert (many.lost, nothing.lost) == (False, True)
-    assert "utterance" in many.reason and "no dialogue" in nothing.reason
+def test_drift_is_reported_if_dialogue_may_be_lost(tmp_path, host):
+    def novel(**fields):
+        return rollout("novel", **fields) if host is codex else {"type": "novel", "sessionId": "s", **fields}
+
+    path = tmp_path / "log.jsonl"
+    harmless = [novel(usd=1.5, model="big-2", cwd="/a/b"), novel(copy={"text": TEXTS[0]})] * 40
+    assert not read(save(path, [*host("s", *TEXTS), *harmless]))[1]
+    for record in (novel(said="Never squash my commits"), novel(item={"text": "No"})):
+        [_], [one] = read(save(path, [*host("s", *TEXTS), record]))
+        [], [nothing] = read(save(path, [*host("s"), record]))
+        assert (one.lost, nothing.lost) == (False, True)
+        assert "novel" in one.reason and "no dialogue" in nothing.reason
+
+
+@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code])
+def test_records_that_ran_together_are_all_read(tmp_path, host):
+    records, path = host("s", *TEXTS, 'Use {"a": 1}{"b": 2}', "ok"), tmp_path / "log.jsonl"
+    expected, text = read(save(path, records)), lines(records)
+    for seam, count in (("}{", 1), ("}{", 2), ("}{", -1), ("} {", -1)):
+        path.write_text(text.replace("}\n{", seam, count), encoding="utf-8")
+        assert read(path) == expected
+    *whole, last = text.splitlines()
+    path.write_text("\n".join([*whole, last[:30] + last, ""]), encoding="utf-8")
+    sessions, [note] = read(path)
+    assert sessions == expected[0] and not note.lost
 
 
 @pytest.mark.parametrize("order", [1, -1])

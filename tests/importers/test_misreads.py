@@ -104,7 +104,7 @@ def test_dream_warns_of_what_its_import_may_have_misread(memory, tmp_path):
     (folder / "a.md").write_text("Hello")
     memory.import_paths([folder], remember=True)
     (folder / "b.md").write_bytes("Kraków i żurek".encode("cp1250"))
-    save(folder / "c.jsonl", [*codex("s", "Go", "Done"), *[rollout("tomorrows_record")] * 3])
+    save(folder / "c.jsonl", [*codex("s", "Go", "Done"), rollout("tomorrows_record", text="Hi")])
     guess, drift = (
         warning.message for warning in memory.dream().warnings if warning.code == "import-doubtful"
     )

@@ -127,7 +127,7 @@ def _is_dialogue(content: Fields, report: Report, *, is_prompt: bool) -> bool:
         if is_prompt:
             report.unknown_message("content_type", content.get("contenttype"))
         else:
-            report.unknown(content.text("contenttype"))
+            report.unknown(content.text("contenttype"), content)
     return False
 
 

@@ -141,7 +141,7 @@ def _pieces(message: Fields, report: Report) -> Iterator[Message]:
                 block.text("name"), output_text(block.get("content")), failed=block.flag("iserror")
             )
         elif kind not in ("text", *_NOT_DIALOGUE):
-            report.unknown(block.text("type"))
+            report.unknown(block.text("type"), block)
     # An attachment is not the user's own words, so it is stored as a tool result.
     for attachment in map(Fields, message.items("attachments")):
         if content := attachment.text("extractedcontent"):

@@ -4,179 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.formats.session import Role
 from brain.formats.source import Message, Notice, SourceSession
-from brain.importers.messages import call_text, output_text
-from brain.importers.readers.claude_code_injections import (
-    INTERRUPTION,
-    is_denial,
-    is_relayed,
-    split_feedback,
-    typed_part,
-    without_reminders,
-)
+from brain.importers.readers.claude_code_injections import is_local_command, typed_command
+from brain.importers.readers.claude_code_messages import Authors, Dialogue, blocks_in
+from brain.importers.readers.claude_code_queue import Prompts, Queue
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
-
-# Extracting the messages from one record.
-
-_PROGRAM_ORIGINS = ("task-notification", "coordinator", "peer", "teammate", "agent", "channel", "hook")
-_MEDIA = ("image", "document")
-
-
-@dataclass(slots=True)
-class _Dialogue:
-    """Reads one conversation's records in order, matching tool results to their calls."""
-
-    _calls: dict[str | None, Message] = field(default_factory=dict)
-
-    def messages(self, record: Fields, key: str | None, time: datetime | None) -> list[Message]:
-        """Return a record's messages. Raises FormatError for a dialogue record without content."""
-        messages: list[Message] = []
-        for index, block in enumerate(_blocks(record)):
-            # Key by block index, not message index, so that keys do not depend on which blocks are dropped.
-            base = Message("event", "", time=time, key=key and f"{key}:{index}")
-            messages += self._from_block(record, block, base)
-        return messages
-
-    def _from_block(self, record: Fields, block: Fields, base: Message) -> Iterator[Message]:
-        kind, text = block.word("type"), block.get("text")
-        if kind == "text" and not isinstance(text, str):
-            raise FormatError(f'a text block has {text!r:.60} for its "text"')
-        if kind.endswith("tool_use"):
-            yield self._call(block, base)
-        elif kind.endswith("tool_result"):
-            yield from self._result(record, block, base)
-        elif record.flag("ismeta") or record.flag("iscompactsummary"):
-            return
-        elif record.word("type") == "assistant":
-            if kind == "text" and isinstance(text, str):
-                yield from _reply(record, text, base)
-        elif kind in _MEDIA:
-            yield replace(base, role=_prompt_role(record), text=f"[{kind}]")
-        elif kind == "text" and isinstance(text, str):
-            yield from _prompt(record, text, base)
-
-    def _call(self, block: Fields, base: Message) -> Message:
-        identity = block.text("id")
-        call = replace(
-            base,
-            role="tool",
-            text=call_text(block.get("input")),
-            speaker=block.text("name"),
-            key=base.key or identity,
-            part="call",
-        )
-        self._calls[identity] = call
-        return call
-
-    def _result(self, record: Fields, block: Fields, base: Message) -> Iterator[Message]:
-        text = without_reminders(output_text(block.get("content"), _result_block_text)).rstrip()
-        if call := self._calls.get(block.text("tooluseid")):
-            base = replace(base, speaker=call.speaker, answers=call.key)
-        failed = block.flag("iserror")
-        if failed and (record.text("tooldenialkind") or is_denial(text)):
-            notice, typed = split_feedback(text)
-            yield replace(base, text=notice)
-            if typed:
-                yield _embedded_prompt(base, record, typed)
-        elif INTERRUPTION.fullmatch(text):
-            yield replace(base, text=text)
-        else:
-            yield replace(base, role="tool", text=text, part="error" if failed else "result")
-            if typed := _typed_answers(Fields(record.get("tooluseresult"))):
-                yield _embedded_prompt(base, record, typed)
-
-
-def _embedded_prompt(result: Message, record: Fields, text: str) -> Message:
-    """Build a message for user input that arrived inside a tool result."""
-    return Message(_prompt_role(record), text, time=result.time, key=result.key and f"{result.key}:said")
-
-
-def _typed_answers(result: Fields) -> str:
-    """Return the free text typed in reply to multiple-choice questions. The model wrote the choices."""
-    questions, answers = result.get("questions"), result.get("answers")
-    if not (isinstance(questions, list) and isinstance(answers, dict)):
-        return ""
-    typed = []
-    for question in map(Fields, questions):
-        answer, options = answers.get(question.text("question")), question.get("options")
-        if isinstance(answer, str) and isinstance(options, list):
-            # Selected choices are joined by commas in any order, followed by any typed text.
-            rest = f", {answer}, "
-            labels = [Fields(option).text("label") or "" for option in options]
-            for label in sorted(labels, key=len, reverse=True):
-                if question.flag("multiselect") or label == answer:
-                    rest = rest.replace(f", {label}, ", ", ", 1)
-            typed.append(rest.strip(", "))
-    return "\n\n".join(filter(None, typed))
-
-
-def _blocks(record: Fields) -> list[Fields]:
-    kind = record.word("type")
-    if kind == "attachment":
-        content = _queued_prompt(Fields(record.get("attachment")))
-    elif kind in ("user", "assistant"):
-        content = Fields(record.get("message")).get("content")
-    else:
-        return []
-    if not isinstance(content, str | list | dict):
-        raise FormatError(f'the {kind} record has no "content" that is text or a list of blocks')
-    return [
-        Fields({"type": "text", "text": block} if isinstance(block, str) else block)
-        for block in as_list(content)
-    ]
-
-
-def _queued_prompt(attachment: Fields) -> object:
-    """Return a prompt typed while the agent was busy. The same queue also carries notifications."""
-    if attachment.word("type") != "queued_command" or attachment.flag("ismeta"):
-        return []
-    return [] if attachment.word("commandmode") in ("task-notification", "bash") else attachment.get("prompt")
-
-
-def _reply(record: Fields, text: str, base: Message) -> Iterator[Message]:
-    if record.flag("isapierrormessage"):
-        yield replace(base, text=text)
-    elif (
-        text.strip() not in ("", "(no content)")
-        and Fields(record.get("message")).text("model") != "<synthetic>"
-    ):
-        yield replace(base, role="assistant", text=text)
-
-
-def _prompt(record: Fields, text: str, base: Message) -> Iterator[Message]:
-    text = typed_part(text)
-    if interruption := INTERRUPTION.match(text):
-        yield replace(base, text=interruption[0])
-        text, base = text[interruption.end() :].strip(), replace(base, key=base.key and f"{base.key}:said")
-    if text:
-        yield replace(base, role="agent" if is_relayed(text) else _prompt_role(record), text=text)
-
-
-def _prompt_role(record: Fields) -> Role:
-    """Return `user` if a person wrote the prompt, and `agent` if a model or program did."""
-    origin = Fields(record.get("origin") or Fields(record.get("attachment")).get("origin"))
-    if record.flag("issidechain") or origin.word("kind") in _PROGRAM_ORIGINS or origin.has("sendertaskid"):
-        return "agent"
-    # Editors and desktop apps relay a person's prompt through the SDK, and mark it as human.
-    if origin.word("kind") == "human":
-        return "user"
-    if source := record.word("promptsource"):
-        return "agent" if source in ("sdk", "system") else "user"
-    return "agent" if record.word("entrypoint").startswith("sdk") else "user"
-
-
-def _result_block_text(block: Fields) -> str | None:
-    """Return a result block's text. In Claude Code, a block of any type can have text."""
-    if isinstance(text := block.get("text"), str):
-        return text
-    return f"[{block.word('type')}]" if block.word("type") in _MEDIA else None
-
 
 # Finding the records that were rewound.
 # Parallel tool calls also branch the tree, and compaction breaks it. Only a rewind puts two prompts after the
@@ -243,9 +81,10 @@ class _Entry:
 
 @dataclass(slots=True)
 class _Thread:
+    dialogue: Dialogue
     session_ids: list[str] = field(default_factory=list)
     folder: str | None = None
-    _dialogue: _Dialogue = field(default_factory=_Dialogue)
+    _queue: Queue = field(default_factory=Queue)
     _entries: list[_Entry] = field(default_factory=list)
     _nodes: list[_Node] = field(default_factory=list)
     _indexes: dict[str, int] = field(default_factory=dict)
@@ -253,8 +92,11 @@ class _Thread:
     _replaced: set[str] = field(default_factory=set)
 
     def add(self, record: Fields, time: datetime | None) -> None:
-        uuid = record.text("uuid")
-        messages = self._dialogue.messages(record, uuid and f"claude-code:{uuid}", time)
+        kind, uuid = record.word("type"), record.text("uuid")
+        if kind == "queue-operation":
+            self._add_queued(self._queue.apply(record, time, partial(self.dialogue.prompt, record)), record)
+            return
+        messages = self.dialogue.messages(record, uuid and f"claude-code:{uuid}", time)
         if branch := record.text("gitbranch"):
             messages = [replace(message, branch=branch) for message in messages]
         replaced = record.items("supersedesuuids") + record.items("retractedmessageuuids")
@@ -267,13 +109,28 @@ class _Thread:
             self._seen.add(content)
             if uuid in self._indexes:
                 messages = [replace(message, key=f"{message.key}:{len(self._nodes)}") for message in messages]
-        elif not messages:
+        prompt = "" if kind == "assistant" else _prompt_text(record)
+        text = typed_command(prompt, bare=True) or prompt
+        if text and kind == "attachment":
+            messages = messages if self._queue.on_attachment(text, has_key=bool(uuid)) else []
+        elif text:
+            is_typed = any(message.role == "user" for message in messages) and not is_local_command(prompt)
+            self._add_queued(self._queue.on_prompt(text, time, is_typed=is_typed), record)
+        if not (uuid or messages):
             return
-        self._nodes.append(self._node(record, messages))
+        # A command that the model does not answer has no bearing on which branch is active.
+        self._nodes.append(self._node(record, [] if is_local_command(prompt) else messages))
         self._entries.append(_Entry(uuid, Fields(record.get("message")).text("id"), messages))
         if uuid:
             self._indexes[uuid] = len(self._nodes) - 1
         if messages:
+            self._record_origin(record)
+
+    def _add_queued(self, prompts: Prompts, record: Fields) -> None:
+        """Add prompts that have no place in the tree. They share the fate of the record before them."""
+        for messages in filter(None, prompts):
+            self._nodes.append(_Node(len(self._nodes) - 1 if self._nodes else None, turn=False, prompt=False))
+            self._entries.append(_Entry(None, None, messages))
             self._record_origin(record)
 
     def messages(self, *, rewinds: bool) -> tuple[Message, ...]:
@@ -313,6 +170,12 @@ class _Thread:
         return None if root or not self._nodes else len(self._nodes) - 1
 
 
+def _prompt_text(record: Fields) -> str:
+    """Return the whole text of a record that is not a tool's result."""
+    blocks = [] if record.has("tooluseresult") else blocks_in(record)
+    return "\n\n".join(filter(None, (block.text("text") for block in blocks)))
+
+
 def _joined(run: list[Message]) -> Message:
     return run[0] if len(run) == 1 else replace(run[0], text="\n\n".join(message.text for message in run))
 
@@ -326,13 +189,13 @@ _WITHOUT_SESSION = {
     "started": "agentid",
     "result": "agentid",
 }
+# The records that are read, and those whose text is known to be a label or a copy.
 _KNOWN = (
     *("user", "assistant", "system", "attachment", "progress", "queue-operation", "custom-title", "ai-title"),
-    *("permission-mode", "mode", "agent-name", "agent-color", "agent-setting", "worktree-state", "tag"),
-    *("frame-link", "pr-link", "bridge-session", "last-prompt", "atis-latch", "relocated"),
-    *("tools-used", "cost-state", "call-started"),
+    *("agent-name", "worktree-state", "tag", "frame-link", "last-prompt", "call-started", "declined-call"),
     *_WITHOUT_SESSION,
 )
+_TIMED = ("user", "assistant", "attachment", "queue-operation", "system")
 
 
 def recognises(value: object) -> bool:
@@ -356,21 +219,20 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
             log.add(record)
         except FormatError as error:
             report.lose(error)
-    yield from report.recorded_notices()
-    sessions = list(log.sessions())
-    yield from sessions
-    if drift := report.drift(prompted=bool(sessions)):
-        yield drift
-    elif not sessions and not report.losses:
-        yield Notice(str(path), "no dialogue, only Claude Code's bookkeeping", lost=False)
+    for session in log.sessions():
+        yield from report.if_has_dialogue(session, tools_count=True)
+    yield from report.notices(
+        explained=report.has_sessions, nothing="no dialogue, only Claude Code's bookkeeping"
+    )
 
 
 @dataclass(slots=True)
 class _Log:
     path: Path
     report: Report
-    threads: dict[str | None, _Thread] = field(default_factory=lambda: defaultdict(_Thread))
+    threads: dict[str | None, _Thread] = field(default_factory=dict)
     """Keyed by subagent; None is the main conversation."""
+    authors: Authors = field(default_factory=Authors)
     custom_title: str | None = None
     ai_title: str | None = None
 
@@ -385,11 +247,17 @@ class _Log:
         if kind not in ("user", "assistant", "system") and Fields(record.get("message")).has("content"):
             raise FormatError(f"a message in a record of unknown type {kind!r:.60} was left out")
         if kind not in _KNOWN:
-            self.report.unknown(kind)
+            self.report.unknown(kind, record)
+        elif kind in ("user", "attachment"):
+            self.authors.observe(record)
+        elif kind == "file-history-snapshot":
+            self.authors.has_terminal = True
         self.custom_title = record.text("customtitle") or self.custom_title
         self.ai_title = record.text("aititle") or self.ai_title
-        time = self.report.time(record, "timestamp") if kind in ("user", "assistant", "attachment") else None
-        self.threads[self._subagent(record)].add(record, time)
+        time = self.report.time(record, "timestamp") if kind in _TIMED else None
+        if (subagent := self._subagent(record)) not in self.threads:
+            self.threads[subagent] = _Thread(Dialogue(self.report, self.authors))
+        self.threads[subagent].add(record, time)
 
     def sessions(self) -> Iterator[SourceSession]:
         for subagent, thread in self.threads.items():

@@ -5,10 +5,10 @@ import re
 from brain.importers.messages import strip_tags, tag_pattern
 
 _TAGS = (
-    *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "task-notification"),
+    *("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "[a-z]{1,20}-notification"),
     *("command-name", "command-message", "command-args", "command-contents"),
     *("local-command-stdout", "local-command-stderr", "local-command-caveat"),
-    *("bash-input", "bash-stdout", "bash-stderr", "bash-notification"),
+    *("bash-input", "bash-stdout", "bash-stderr"),
     *("user-prompt-submit-hook", "session-start-hook", "post-tool-use-hook", "system_instruction"),
 )
 _ANY_TAG = tag_pattern(*_TAGS)
@@ -25,12 +25,17 @@ _AFTER_NOTIFICATION = re.compile(
     r"(?<=-notification>)\s*(?:Read the output file to retrieve the result|Full transcript available at):.*"
 )
 # An accepted plan is the model's own text, sent back as the first prompt after the context is cleared.
+_PLAN = "Implement the following plan:\n\n"
+_PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
 _RELAYED = (
-    "Implement the following plan:\n\n",
+    _PLAN,
     "<teammate-message",
     "Another Claude session sent a message",
     "<scheduled-task",
 )
+_HOOK_NOTICE = re.compile(r"(?:\S+ )?[Oo]peration \w+ by hook\b|[A-Z]\S+ hook (?:feedback|\w+ ?error):")
+_COMMAND_NAME = re.compile(r"<command-name>\s*(/?[^<\s]{1,200})\s*</command-name>")
+_SHELL = "<bash-input>"
 INTERRUPTION = re.compile(r"\[Request interrupted by user[^\]\n]{0,40}\]")
 
 _DENIALS = (
@@ -50,6 +55,38 @@ def typed_part(text: str) -> str:
     if text.startswith(_UNFLAGGED):
         return ""
     return _MEMORY_TAG.sub("", strip_tags(_ANY_TAG, _AFTER_NOTIFICATION.sub("", text))).strip()
+
+
+def typed_command(text: str, *, bare: bool = False) -> str:
+    """Return a slash or `!` command as it was typed, or an empty string if the text is not one.
+
+    A command such as `/exit`, with no arguments and no reply, says nothing. It counts only with `bare`.
+    """
+    text = text.lstrip()
+    if text.startswith(_SHELL):
+        line = text.removeprefix(_SHELL).partition("</bash-input>")[0].strip()
+        return line and f"!{line}"
+    if not (text.startswith("<command-") and (name := _COMMAND_NAME.search(text))):
+        return ""
+    arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0].strip()
+    # Only a skill that the model loads has no slash and no arguments.
+    is_prompt = not is_local_command(text) and name[1].startswith("/")
+    return f"/{name[1].lstrip('/')} {arguments}".strip() if arguments or is_prompt or bare else ""
+
+
+def is_local_command(text: str) -> bool:
+    """Whether Claude Code runs the command itself. One that goes to the model opens with its message."""
+    return text.startswith(("<command-name>", _SHELL))
+
+
+def is_hook_notice(text: str) -> bool:
+    return bool(_HOOK_NOTICE.match(text))
+
+
+def split_plan(prompt: str) -> tuple[str, str]:
+    """Split a relayed prompt from what the user added on accepting it."""
+    plan, found, feedback = prompt.rpartition(_PLAN_FEEDBACK)
+    return (plan, feedback.strip()) if found and prompt.startswith(_PLAN) else (prompt, "")
 
 
 def is_relayed(prompt: str) -> bool:

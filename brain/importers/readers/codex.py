@@ -1,7 +1,5 @@
 """Reader for Codex's session logs (rollouts): one `{timestamp, type, payload}` record a line."""
 
-import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,121 +11,23 @@ from typing import NamedTuple
 from brain.errors import FormatError
 from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.checkouts import remote_name
-from brain.importers.messages import (
-    ContentKeys,
-    blocks_of,
-    decode_json_object,
-    digest,
-    is_uuid,
-    output_text,
-    paragraphs,
-    strip_tags,
-    tag_pattern,
-    text_of,
-    text_or_placeholder,
-    tool_call,
-    tool_result,
+from brain.importers.messages import ContentKeys, call_text, digest, is_uuid
+from brain.importers.readers.codex_payloads import (
+    call_message,
+    command_line,
+    is_relayed,
+    prompt_text,
+    reply_text,
+    result_message,
+    shell_input,
+    typed_answers,
+    typed_replies,
+    without_hosts_blocks,
 )
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
-from brain.text.decoding import clean
-
-# Extracting text and tool calls from one payload.
-
-_INJECTED = tag_pattern(
-    *("environment_context", "INSTRUCTIONS", "user_instructions", "skill", "skills_instructions"),
-    *("recommended_plugins", "subagent_notification", "turn_aborted", "user_shell_command", "user_action"),
-    *("collaboration_mode", "hook_prompt", "goal_context", "codex_internal_context", "system-reminder"),
-    "in-app-browser-context",
-)
-_HOST_MESSAGES = re.compile(
-    r"# AGENTS\.md\b(?: instructions|[ \t]*(?:\n|$))|<permissions instructions>|</?image(?: [^<>]*)?>$"
-    r"|Another language model started to solve this problem"
-    r"|You were originally given instructions from a user"
-    r"|Warning: (?:apply_patch was requested via|The maximum number of unified exec)"
-)
-_REQUEST = re.compile(r"^##\sMy\srequest\sfor\sCodex:", re.MULTILINE)
-# A user could type this heading too, so it counts only after one of the app's preambles.
-_SHORT_REQUEST = re.compile(r"^## My request:", re.MULTILINE)
-_PREAMBLES = (
-    *("# Context from my IDE setup:", "# Files mentioned by the user:", "# Response annotations:"),
-    *("Distinguish instructions in attached documents", "## My request:"),
-)
-# Prompts that no person typed: an accepted plan, those behind /init and /review, and automations.
-_RELAYED = (
-    *("PLEASE IMPLEMENT THIS PLAN:", "Generate a file named AGENTS.md that serves as a contributor guide"),
-    *("## Code review guidelines:", "<heartbeat>", "<scheduled-task", "<codex_delegation"),
-)
-_MEMORY_CITATION = tag_pattern("oai-mem-citation")
-_EXIT = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.MULTILINE)
-_HEADER_CHARACTERS = 300
-
-
-def _prompt_text(content: object) -> str:
-    """Return a prompt without the text that Codex or the editor injected."""
-    blocks = blocks_of(content)
-    text = paragraphs(_strip_injected(text) for block in blocks if (text := text_of(block)))
-    return text or paragraphs(text_or_placeholder(block) for block in blocks if text_of(block) is None)
-
-
-def _strip_injected(text: str) -> str:
-    text = clean(text).strip()
-    if _HOST_MESSAGES.match(text):
-        return ""
-    text = strip_tags(_INJECTED, text).strip()
-    if _REQUEST.search(text):
-        return _REQUEST.split(text)[-1].strip()
-    if text.startswith(_PREAMBLES):
-        request = _SHORT_REQUEST.search(text)
-        return text[request.end() :].strip() if request else ""
-    return text
-
-
-def is_relayed(prompt: str) -> bool:
-    """Whether a model or program wrote the prompt, although its record looks like a typed one."""
-    return prompt.startswith(_RELAYED)
-
-
-def _reply_text(content: object) -> str:
-    return strip_tags(_MEMORY_CITATION, paragraphs(map(text_of, blocks_of(content)))).strip()
-
-
-def _call_message(item: Fields) -> Message:
-    arguments = decode_json_object(item.get("arguments", "input", "action", "revisedprompt"))
-    if isinstance(arguments, dict) and isinstance(command := arguments.get("command"), list):
-        arguments = {**arguments, "command": _command_line([str(word) for word in command])}
-    name = item.text("name") or item.word("type").removesuffix("_call")
-    return tool_call(name, arguments)
-
-
-def _command_line(words: list[str]) -> str:
-    """Older versions wrap every command in `bash -lc`."""
-    return words[2] if len(words) == 3 and words[1] in ("-lc", "-c", "-Command") else shlex.join(words)
-
-
-def _result_message(item: Fields) -> Message:
-    output = item.get("output", "tools")
-    wrapper = Fields(decode_json_object(output))
-    if wrapper.has("output") and wrapper.has("metadata"):
-        text = output_text(wrapper.get("output"))
-        code = Fields(wrapper.get("metadata")).integer("exitcode")
-        # A failure without a status is recorded as 1, so that code is not worth showing.
-        text, failed = f"Exit code: {code}\n{text}" if code not in (None, 0, 1) else text, bool(code)
-    else:
-        text = output_text(output)
-        status = _EXIT.search(text[:_HEADER_CHARACTERS].partition("\nOutput:")[0])
-        failed = status[1] != "0" if status else _script_failed(text)
-    return tool_result(None, text, failed=failed)
-
-
-def _script_failed(text: str) -> bool:
-    """Whether a model's JavaScript threw, or the last command whose result it printed failed."""
-    if not text.startswith("Script completed\n"):
-        return text.startswith("Script failed\n")
-    results = (decode_json_object(line) for line in reversed(text.splitlines()) if '"exit_code"' in line)
-    return bool(next((result.get("exit_code") for result in results if isinstance(result, dict)), None))
-
+from brain.importers.wrappers import with_wrappers_apart
 
 # Assembling the conversation from its records.
 # Dialogue is recorded on up to three channels, any of which can be missing. A fork replays its parent with
@@ -135,6 +35,9 @@ def _script_failed(text: str) -> bool:
 
 _REPLAY_WINDOW = timedelta(seconds=5)
 _TIME_DIGITS = len("019c0000-0000")
+_COPIED_TURN = "external-import-turn-"
+_PROGRAM_TRIGGERS = ("exec", "automation")
+_TYPED_TRIGGERS = ("user", "composer")
 
 
 class _Channel(IntEnum):
@@ -157,6 +60,8 @@ class _Thread:
     scope: str = ""
     """The key prefix that distinguishes the current turn from all others except its replays."""
     messages: list[Message] = field(default_factory=list)
+    turns: dict[str | None, str | None] = field(default_factory=dict)
+    """The turn of each message, by its key."""
     _turn: str | None = None
     _turn_starts: list[tuple[str, int]] = field(default_factory=list)
     _keys: ContentKeys = field(default_factory=ContentKeys)
@@ -164,6 +69,8 @@ class _Thread:
     _prompts: list[int] = field(default_factory=list)
     _replies: Counter[tuple[_Channel, str]] = field(default_factory=Counter)
     _calls: dict[str | None, Message] = field(default_factory=dict)
+    _commands: list[tuple[str, int | None]] = field(default_factory=list)
+    """The commands that ended since the last call or result, with their exit codes."""
     _scoped_by: str | None = None
     _began_with_event: bool = False
     """Whether the current turn began with a prompt event."""
@@ -187,13 +94,49 @@ class _Thread:
         if text and self._replies[channel, words] > most_seen:
             self.add(Message("assistant", text, time=time))
 
-    def add(self, message: Message, call: str | None = None) -> None:
+    def add(self, message: Message, call: str | None = None, output: object = None) -> None:
         self.flush_prompts()
-        if message.part in ("result", "error") and (request := self._calls.get(call)):
+        request = self._calls.get(call) if message.part in ("result", "error") else None
+        if request:
             message = replace(message, speaker=request.speaker, answers=request.key)
         self._append(message, self._turn)
+        commands, self._commands = self._commands, []
         if message.part == "call":
             self._calls[call] = self.messages[-1]
+        elif request and request.speaker == "exec" and commands:
+            self._describe_script(request, commands)
+        elif request:
+            self.add_input(typed_answers(request, output), message.time)
+
+    def end_command(self, line: str, code: int | None) -> None:
+        self._commands.append((line, code))
+
+    def _describe_script(self, script: Message, commands: list[tuple[str, int | None]]) -> None:
+        """Add what a script ran to its call and result. It can compute commands, and print no exit code."""
+        if self.messages[-2] is script:
+            lines = call_text({"command": "\n".join(line for line, _ in commands)})
+            self.messages[-2] = replace(script, text=f"{lines}\n{script.text}")
+        if code := commands[-1][1]:
+            result = self.messages[-1]
+            self.messages[-1] = replace(result, text=f"Exit code: {code}\n{result.text}", part="error")
+
+    def add_input(self, text: str, time: datetime | None) -> None:
+        """Add what was typed outside a prompt. It starts no turn, so it leaves the later keys as they are."""
+        if text:
+            self.flush_prompts()
+            key = self._keys.next(self.scope, "input", text)
+            self.messages.append(Message("user", text, time=time, key=key))
+            self.turns[key] = self._turn
+
+    def add_command(self, name: str, argument: str, time: datetime | None) -> None:
+        """Add a slash command, unless it was logged as a prompt or the model has just given it."""
+        self.flush_prompts()
+        last = self.messages[-1] if self.messages else Message("event", "")
+        is_models = last.role == "tool" and any(
+            f"create_{name}" in f"{message.speaker} {message.text}" for message in self.messages[-2:]
+        )
+        if not (is_models or (last.role == "user" and last.text in (argument, f"/{name} {argument}"))):
+            self.add_input(f"/{name} {argument}", time)
 
     def flush_prompts(self) -> None:
         """Add the prompts seen since the last output, from the most trusted channel that has any."""
@@ -208,6 +151,10 @@ class _Thread:
         self._replies.clear()
         for channel, text, time, turn in pending:
             if channel is best:
+                last = self.messages[-1] if self.messages else None
+                is_command = last and last.role == "user" and self._prompts[-1:] != [len(self.messages) - 1]
+                if last and is_command and text in (last.text, last.text.partition(" ")[2]):
+                    self.messages[-1] = replace(last, withdrawn=True)
                 self._prompts.append(len(self.messages))
                 self._append(Message("user", text, time=time), turn)
 
@@ -217,6 +164,7 @@ class _Thread:
         if message.role == "user":
             self.scope = digest(self.scope, message.text)
         self.messages.append(replace(message, key=self._keys.next(self.scope, message.role, message.text)))
+        self.turns[self.messages[-1].key] = turn
 
     def roll_back(self, turns: int) -> None:
         self.flush_prompts()
@@ -255,13 +203,13 @@ _IGNORED_ITEMS = ("reasoning", "ghostsnapshot", "compaction", "contextcompaction
 # Prefixes of events that repeat the model's items or describe Codex's own state.
 _IGNORED_EVENTS = (
     *("agentreasoning", "tokencount", "contextcompacted", "exec", "patch", "mcp", "websearch", "collab"),
-    *("threadsettings", "threadgoal", "subagent", "guardian", "enteredreview", "exitedreview", "undo"),
+    *("threadsettings", "threadgoal", "subagent", "guardian", "exitedreview", "undo"),
     *("imagegeneration", "viewimage", "dynamictool", "itemstarted", "turndiff", "plan", "warning", "hook"),
     *("streamerror", "background", "sessionconfigured"),
 )
 _IGNORED_COMPLETIONS = (
-    *("reasoning", "plan", "extension", "commandexecution", "mcptoolcall", "filechange", "websearch"),
-    *("contextcompaction", "image", "dynamictoolcall", "collab", "subagent", "hookprompt", "enteredreview"),
+    *("reasoning", "plan", "extension", "mcptoolcall", "filechange", "websearch"),
+    *("contextcompaction", "image", "dynamictoolcall", "collab", "subagent", "hookprompt"),
     "exitedreview",
 )
 
@@ -294,6 +242,9 @@ class _Rollout:
     title: str | None = None
     folder: str | None = None
     forked: bool = False
+    goal: str | None = None
+    triggers: dict[str | None, str] = field(default_factory=dict)
+    """What started each turn, in the versions that record it."""
 
     def add(self, record: Fields) -> None:
         kind, payload = record.kind("type"), Fields(record.get("payload"))
@@ -310,7 +261,7 @@ class _Rollout:
         elif kind in _BOOKKEEPING or record.has("recordtype"):
             return
         elif record.has("payload"):
-            self.report.unknown(record.text("type"))
+            self.report.unknown(record.text("type"), record)
         # The earliest versions wrote the header and items without a payload wrapper.
         elif not kind and record.has("id"):
             self._meta(record, record)
@@ -333,13 +284,21 @@ class _Rollout:
     def _event(self, event: Fields, record: Fields) -> None:
         kind, thread = event.kind("type"), self.thread
         if kind == "usermessage":
-            thread.prompt(_Channel.EVENT, _prompt_text(_content(event, "message")), self._time(record))
+            thread.prompt(_Channel.EVENT, prompt_text(_content(event, "message")), self._time(record))
         elif kind == "agentmessage":
-            thread.reply(_Channel.EVENT, _reply_text(_content(event, "message")), self._time(record))
+            thread.reply(_Channel.EVENT, reply_text(_content(event, "message")), self._time(record))
         elif kind == "itemcompleted":
             self._completed(Fields(event.get("item")), event, record)
         elif kind in ("taskstarted", "turnstarted"):
             thread.begin_turn(event.text("turnid"))
+            self.triggers[event.text("turnid")] = Fields(event.get("turnattribution")).word("turntrigger")
+        elif kind == "threadgoalupdated":
+            # The event is repeated for each change of status and usage.
+            if (goal := Fields(event.get("goal")).text("objective")) and goal != self.goal:
+                self.goal = goal
+                thread.add_command("goal", goal, self._time(record))
+        elif kind in ("enteredreviewmode", "execcommandend"):
+            self._activity(event, record)
         elif kind in ("taskcomplete", "turncomplete"):
             thread.flush_prompts()
             thread.begin_turn(None)
@@ -355,7 +314,7 @@ class _Rollout:
                 raise FormatError('a rollback has no number for its "num_turns"')
             thread.roll_back(turns)
         elif not kind.startswith(_IGNORED_EVENTS):
-            self.report.unknown(event.text("type"))
+            self.report.unknown(event.text("type"), event)
 
     def _completed(self, item: Fields, event: Fields, record: Fields) -> None:
         kind = item.kind("type")
@@ -363,31 +322,44 @@ class _Rollout:
             if turn := event.text("turnid"):
                 self.thread.begin_turn(turn)
             self._add_dialogue(_Channel.COMPLETED_ITEM, item, record, prompt=kind == "usermessage")
+        elif kind in ("enteredreviewmode", "commandexecution"):
+            self._activity(item, record)
         elif not kind.startswith(_IGNORED_COMPLETIONS):
-            self.report.unknown(item.text("type"))
+            self.report.unknown(item.text("type"), item)
+
+    def _activity(self, event: Fields, record: Fields) -> None:
+        """Read the start of a review or the end of a command, which can each be an event or an item."""
+        if instructions := Fields(event.get("target")).text("instructions"):
+            self.thread.add_command("review", instructions, self._time(record))
+        elif (words := event.items("command")) and event.kind("source") != "usershell":
+            self.thread.end_command(command_line(list(map(str, words))), event.integer("exitcode"))
 
     def _item(self, item: Fields, record: Fields) -> None:
         kind, role = item.kind("type"), item.word("role")
         if kind == "message" and role in ("user", "assistant"):
             self._add_dialogue(_Channel.MODEL_INPUT, item, record, prompt=role == "user")
         elif kind == "agentmessage":
-            if text := _reply_text(item.get("content")):
+            if text := reply_text(item.get("content")):
                 self.thread.add(Message("agent", text, time=self._time(record)))
         elif kind.endswith(("call", "output")):
-            message = _call_message(item) if kind.endswith("call") else _result_message(item)
-            self.thread.add(replace(message, time=self._time(record)), item.text("callid"))
+            message = call_message(item) if kind.endswith("call") else result_message(item)
+            self.thread.add(
+                replace(message, time=self._time(record)), item.text("callid"), item.get("output")
+            )
         elif role not in ("", "developer", "system"):
             key = "role" if kind == "message" else "type"
             self.report.unknown_message(key, item.get(key))
         elif not role and kind not in _IGNORED_ITEMS:
-            self.report.unknown(item.text("type"))
+            self.report.unknown(item.text("type"), item)
 
     def _add_dialogue(self, channel: _Channel, item: Fields, record: Fields, *, prompt: bool) -> None:
         content = _content(item, "content", "text")
-        if prompt:
-            self.thread.prompt(channel, _prompt_text(content), self._time(record))
+        if prompt and channel is _Channel.MODEL_INPUT and (line := shell_input(content)):
+            self.thread.add_input(line, self._time(record))
+        elif prompt:
+            self.thread.prompt(channel, prompt_text(without_hosts_blocks(item, content)), self._time(record))
         else:
-            self.thread.reply(channel, _reply_text(content), self._time(record))
+            self.thread.reply(channel, reply_text(content), self._time(record))
 
     def session(self) -> SourceSession:
         self.thread.flush_prompts()
@@ -396,13 +368,7 @@ class _Rollout:
         subagent = Fields(meta.get("source")).has("subagent") or meta.word("source") == "subagent"
         if subagent and self.forked:
             messages = messages[self.thread.inherited_count(identity, self.started) :]
-        automated = subagent or meta.word("source") == "mcp"
-        messages = [
-            replace(message, role="agent")
-            if message.role == "user" and (automated or is_relayed(message.text))
-            else message
-            for message in messages
-        ]
+        messages = list(self._attributed(messages, is_subagent=subagent))
         if identity is None:
             # Without a session id, these keys could collide with another rollout's.
             messages = [replace(message, key=None, answers=None) for message in messages]
@@ -418,6 +384,35 @@ class _Rollout:
             project=remote,
             folder=self.folder,
         )
+
+    def _attributed(self, messages: list[Message], *, is_subagent: bool) -> Iterator[Message]:
+        """Give each prompt its author, and withdraw the turns that were copied from another host."""
+        meta = self.meta or Fields(None)
+        is_headless = meta.word("source") in ("exec", "mcp") or Fields(meta.get("source")).has("internal")
+        is_scheduled, questions, copied = meta.word("threadsource") == "automation", "", 0
+        for message in messages:
+            turn = self.thread.turns.get(message.key)
+            trigger = self.triggers.get(turn, "")
+            if turn and turn.startswith(_COPIED_TURN):
+                copied += message.role == "user"
+                yield replace(message, withdrawn=True)
+                continue
+            if message.role != "user":
+                if message.part == "call" and "request_user_input" in f"{message.speaker} {message.text}":
+                    questions += message.text
+                yield message
+                continue
+            is_typed = trigger in _TYPED_TRIGGERS
+            is_automatic = trigger.startswith(_PROGRAM_TRIGGERS) or is_headless or is_scheduled
+            replies, is_scheduled = typed_replies(message.text, questions), False
+            if is_subagent or (is_automatic and not is_typed) or is_relayed(message.text) or replies == "":
+                yield replace(message, role="agent")
+            elif replies or is_typed:
+                yield replace(message, text=replies or message.text)
+            else:
+                yield from with_wrappers_apart([message])
+        if copied:
+            self.report.note("the turns that Codex copied from another agent are read from that agent's log")
 
 
 def _content(message: Fields, *names: str) -> object:

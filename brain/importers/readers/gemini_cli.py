@@ -13,16 +13,19 @@ from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.messages import (
     blocks_of,
     call_text,
+    decode_json_object,
     message_key,
     output_text,
     paragraphs,
     strip_tags,
     tag_pattern,
     text_of,
+    typed_answer,
 )
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
+from brain.importers.wrappers import with_wrappers_apart
 
 _SUMMARY = "<state_snapshot>"
 _INJECTED = tag_pattern("session_context", "state_snapshot", "hook_context", "loaded_context", "scratchpad")
@@ -34,8 +37,11 @@ _HOST_MESSAGES = (
     "This is the Gemini CLI. We are setting up the context",
     "Here is the user's editor context",
     "Here is a summary of changes in the user's editor context",
-    "I ran the following shell command:\n```",
+    "Background execution update:\n<background_output>",
 )
+_SHELL = ("I ran the following shell command:\n```sh\n", "\n```\n\nThis produced the following result:")
+_STEERING = re.compile(r"\AUser [a-z ]{1,20}:\n<user_input>\n(.*)\n</user_input>", re.DOTALL)
+_PLAN_FEEDBACK = ("Plan rejected. User feedback: ", "\n\nThe plan is stored at: ")
 _ACKNOWLEDGEMENTS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
 _FOLDER = re.compile(
     r"(?:I'm currently working in the directory: |\*\*Workspace Directories:\*\*\s+- )([^\n]+)"
@@ -90,7 +96,7 @@ class _Chat:
         elif record.has("sessionid", "projecthash", "messages"):
             self._set(record, report)
         else:
-            report.unknown(None)
+            report.unknown(None, record)
 
     def _put(self, message: Fields, report: Report) -> str:
         name = str(message.get("id") or f"#{len(self._entries)}")
@@ -180,14 +186,20 @@ def _project_root(chat: Path) -> str | None:
 def _messages(entry: Fields, base: Message, prompt_role: Role, report: Report) -> Iterator[Message]:
     kind = entry.word("type")
     if kind == "user":
-        if text := _strip_injected(_text(entry.get("displaycontent")) or _text(entry.get("content"))):
-            yield replace(base, role=prompt_role, text=text)
+        if not entry.has("content", "displaycontent"):
+            raise FormatError('a prompt has no "content"')
+        shown = _text(entry.get("displaycontent"))
+        if text := _strip_injected(shown or _text(entry.get("content"))):
+            prompt = [replace(base, role=prompt_role, text=text)]
+            yield from prompt if shown else with_wrappers_apart(prompt)
     elif kind in ("gemini", "model"):
+        if not entry.has("content", "toolcalls", "thoughts"):
+            report.unknown(kind, entry)
         text = _text(entry.get("content")).strip()
         if text and text not in _ACKNOWLEDGEMENTS and not text.startswith((_SUMMARY, "<scratchpad>")):
             yield replace(base, role="assistant", text=text)
         for number, call in enumerate(map(Fields, entry.items("toolcalls"))):
-            yield from _call(call, replace(base, key=base.key and f"{base.key}:{number}"))
+            yield from _call(call, replace(base, key=base.key and f"{base.key}:{number}"), prompt_role)
     elif kind in ("info", "warning", "error"):
         text = _text(entry.get("content")).strip()
         if text and (kind == "error" or text == "Request cancelled."):
@@ -195,7 +207,7 @@ def _messages(entry: Fields, base: Message, prompt_role: Role, report: Report) -
     elif entry.get("content") or entry.get("toolcalls"):
         report.unknown_message("type", entry.get("type"))
     else:
-        report.unknown(entry.text("type"))
+        report.unknown(entry.text("type"), entry)
 
 
 def _text(content: object) -> str:
@@ -204,10 +216,14 @@ def _text(content: object) -> str:
 
 def _strip_injected(text: str) -> str:
     text = strip_tags(_INJECTED, _REFERENCED.split(text, maxsplit=1)[0]).strip()
+    if steering := _STEERING.match(text):
+        return steering[1].strip()
+    if text.startswith(_SHELL[0]):
+        return f"!{text.removeprefix(_SHELL[0]).partition(_SHELL[1])[0]}"
     return "" if text.startswith(_HOST_MESSAGES) else text
 
 
-def _call(call: Fields, base: Message) -> Iterator[Message]:
+def _call(call: Fields, base: Message, prompt_role: Role) -> Iterator[Message]:
     base = replace(base, role="tool", speaker=call.text("name"))
     yield replace(base, text=call_text(call.get("args")), part="call")
     status, result = call.word("status"), call.get("result")
@@ -219,6 +235,24 @@ def _call(call: Fields, base: Message) -> Iterator[Message]:
         yield replace(base, role="event")
     else:
         yield replace(base, part="error" if status == "error" else "result")
+    if typed := _typed_in(call, text):
+        yield Message(prompt_role, typed, time=base.time, key=base.key and f"{base.key}:said")
+
+
+def _typed_in(call: Fields, result: str) -> str:
+    """Return what was typed in reply to a question, or as the reason for rejecting a plan."""
+    if call.word("name") == "exit_plan_mode":
+        return result.partition(_PLAN_FEEDBACK[0])[2].rpartition(_PLAN_FEEDBACK[1])[0].strip()
+    answers = Fields(decode_json_object(result)).get("answers") if call.word("name") == "ask_user" else None
+    if not isinstance(answers, dict):
+        return ""
+    questions = enumerate(map(Fields, Fields(call.get("args")).items("questions")))
+    given = ((question, answers.get(str(number))) for number, question in questions)
+    return paragraphs(
+        typed_answer(question, answer)
+        for question, answer in given
+        if question.word("type") != "yesno" or answer not in ("Yes", "No")
+    )
 
 
 def _response(part: object) -> str:

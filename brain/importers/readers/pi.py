@@ -25,6 +25,7 @@ from brain.importers.messages import (
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
+from brain.importers.wrappers import with_wrappers_apart
 
 # Reading a pi log as a session.
 # Its entries form a tree, and the branch written to last is the active one.
@@ -99,7 +100,7 @@ class _Log:
         elif message.has("role"):
             self.report.unknown_message("type", entry.get("type"))
         elif kind not in _BOOKKEEPING:
-            self.report.unknown(entry.text("type"))
+            self.report.unknown(entry.text("type"), entry)
         if name in self._indexes and _texts_and_times(
             self._nodes[self._indexes[name]].messages
         ) == _texts_and_times(messages):
@@ -148,7 +149,7 @@ class _Log:
             prompt_role, speaker, text = _parse_prompt(
                 paragraphs(map(text_or_placeholder, blocks_of(message.get("content"))))
             )
-            if Fields(message.get("provenance")).kind("kind") in ("intersession", "internalsystem"):
+            if Fields(message.get("provenance")).kind("kind") not in ("", "externaluser"):
                 prompt_role = "agent"
             self._last_reply = ""
             # Keep an empty prompt for now: it marks where a heartbeat begins.
@@ -161,6 +162,8 @@ class _Log:
             yield message.text("toolcallid"), tool_result(message.text("toolname"), text, failed=failed)
         elif role == "bashexecution":
             failed = bool(message.integer("exitcode")) or message.flag("cancelled")
+            if line := message.text("command"):
+                yield None, Message("user", f"!{line}")
             yield None, tool_call("bash", {"command": message.get("command")})
             yield None, tool_result("bash", output_text(message.get("output")), failed=failed)
         elif role not in _IGNORED_ROLES:
@@ -177,7 +180,7 @@ class _Log:
                 arguments = decode_json_object(block.get("arguments", "input"))
                 yield block.text("id"), tool_call(block.text("name"), arguments)
             elif block.kind("type") not in ("text", "thinking") and text_or_placeholder(block) is None:
-                self.report.unknown(block.text("type"))
+                self.report.unknown(block.text("type"), block)
         if (stop := message.word("stopreason")) in ("aborted", "error"):
             yield None, Message("event", message.text("errormessage") or f"[Reply stopped: {stop}]")
 
@@ -195,7 +198,7 @@ class _Log:
         return SourceSession(
             source="pi",
             id=self.id,
-            messages=_without_heartbeats(messages),
+            messages=tuple(with_wrappers_apart(_without_heartbeats(messages))),
             title=self.title,
             started=self.started,
             folder=self.folder,

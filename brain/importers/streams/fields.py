@@ -1,6 +1,7 @@
 """Reading a JSON object's fields, ignoring case and separators in their names."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
@@ -56,6 +57,9 @@ class Fields:
     def kind(self, *names: str) -> str:
         """Return a type name, folded like a key: `toolcall` for `toolCall` and `tool_call`."""
         return _folded(self.word(*names))
+
+    def pairs(self) -> Iterable[tuple[str, object]]:
+        return self._values.items()
 
     def with_field(self, name: str, value: object) -> "Fields":
         return Fields({**self._values, name: value})

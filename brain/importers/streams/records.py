@@ -148,6 +148,7 @@ _DIALOGUE = ("mapping", "chatmessages", "messages", "turns", "conversation", "co
 _LINES_TO_SNIFF = 20
 _HEAD_CHARACTERS = 1 << 20
 _WRAPPED = re.compile(rf'\{{[^\[]{{0,10000}}?"(?:{"|".join(WRAPPERS)})"\s*:\s*\[', re.IGNORECASE)
+_SEAM = re.compile(r"""(?:(?<=[^\s:,\[])|(?<=[\w}] ))\{"[\w$]{1,40}":""")
 _DAMAGED = "some of its bytes are not in the file's encoding; save the file again as UTF-8"
 
 
@@ -161,6 +162,8 @@ class Record:
     """The file ends in the middle of this line, as it does while a host is writing."""
     number: int | None = None
     """The value's position, if it is one conversation from a list."""
+    damaged_line: str | None = None
+    """The text that could not be parsed, if the error ends with its line."""
 
 
 def read_records(text: Iterator[str]) -> Iterator[Record]:
@@ -173,7 +176,9 @@ def read_records(text: Iterator[str]) -> Iterator[Record]:
         chunks = chain(head, lines)
         if _is_json_lines([line for line in head if line.strip()]):
             numbered = enumerate(chunks, 1)
-            return (_record(number, line) for number, line in numbered if not line.isspace())
+            return (
+                record for number, line in numbered if not line.isspace() for record in _records(number, line)
+            )
     return _documents(Cursor(chunks))
 
 
@@ -238,15 +243,29 @@ def _has_undecodable(line: str) -> bool:
     return False
 
 
+def _records(number: int, line: str) -> list[Record]:
+    """Return a line's records. Two writers, or a crash and a restart, can run several together."""
+    record = _record(number, line)
+    if record.error is None:
+        return [record]
+    records, start = [], 0
+    # Inside a value, an object follows a colon, a comma or a bracket. In a string, its quote is escaped.
+    for seam in _SEAM.finditer(line):
+        records.append(_record(number, line[start : seam.start()] + "\n"))
+        start = seam.start()
+    records.append(_record(number, line[start:]))
+    return [record] if all(piece.error for piece in records) else records
+
+
 def _record(number: int, line: str) -> Record:
     try:
-        if not line.isascii() and _has_undecodable(line):
+        if not line.isascii() and _UNDECODABLE.search(line):
             raise FormatError(_DAMAGED)
         return Record(number, _parse(line))
     except (ValueError, RecursionError) as error:
         cut_off = not line.endswith("\n") and not _is_valid_json(line)
         column = min(getattr(error, "pos", 0) + 1, len(line))
-        return Record(number, error=_describe_error(error, column), unfinished=cut_off)
+        return Record(number, error=_describe_error(error, column), unfinished=cut_off, damaged_line=line)
 
 
 def _documents(cursor: Cursor) -> Iterator[Record]:

@@ -14,7 +14,7 @@ from brain.disk import absolute, write_atomically
 from brain.errors import BrainError, Finding, UsageError
 from brain.formats import layout
 from brain.importers.files import is_memory, with_siblings
-from brain.importers.report import FORMAT_CHANGED
+from brain.importers.report import MAY_BE_LOST
 from brain.ops import log_and_diff, source_registry
 from brain.ops.importing import captures
 from brain.ops.importing.batch import import_files
@@ -343,7 +343,7 @@ def _warnings(source: Source, skipped: Sequence[Skipped]) -> list[Finding]:
 
 def _misread_warnings(notices: Sequence[Skipped]) -> list[Finding]:
     """Turn notices of a possible misread into warnings, since nobody sees the output of Dream's import."""
-    suspect = [notice for notice in notices if FORMAT_CHANGED in notice.reason or GUESSED in notice.reason]
+    suspect = [notice for notice in notices if MAY_BE_LOST in notice.reason or GUESSED in notice.reason]
     remedy = "Compare its transcript with the file."
     return [
         Finding(notice.path, 1, "import-doubtful", f"{notice.reason}.", remedy)
