@@ -30,7 +30,7 @@ _SPEECH_KEY = re.compile(rf'"(?:{"|".join(_SPEECH_KEYS)})"', re.IGNORECASE)
 
 
 def _speech_in(record: object) -> Iterator[str]:
-    """Yield the strings that somebody may have said: sentences, and any text under a key such as `content`."""
+    """Yield what somebody may have said: sentences, and any text under a key such as `content`."""
     pending = [(record, False)]
     while pending:
         value, is_speech = pending.pop()

@@ -98,7 +98,7 @@ def test_records_that_ran_together_are_all_read(tmp_path, host):
         path.write_text(text.replace("}\n{", seam, count), encoding="utf-8")
         assert read(path) == expected
     *whole, last = text.splitlines()
-    path.write_text("\n".join([*whole, last[:30] + last, ""]), encoding="utf-8")
+    path.write_text("\n".join([*whole, last[:14] + last, ""]), encoding="utf-8")
     sessions, [note] = read(path)
     assert sessions == expected[0] and not note.lost
 

@@ -53,6 +53,7 @@ class _Prompt(NamedTuple):
     text: str
     time: datetime | None
     turn: str | None
+    is_review: bool
 
 
 @dataclass(slots=True)
@@ -62,6 +63,9 @@ class _Thread:
     messages: list[Message] = field(default_factory=list)
     turns: dict[str | None, str | None] = field(default_factory=dict)
     """The turn of each message, by its key."""
+    is_reviewing: bool = False
+    review_prompts: set[str | None] = field(default_factory=set)
+    """The keys of the prompts that Codex wrote for its reviewer."""
     _turn: str | None = None
     _turn_starts: list[tuple[str, int]] = field(default_factory=list)
     _keys: ContentKeys = field(default_factory=ContentKeys)
@@ -84,7 +88,7 @@ class _Thread:
 
     def prompt(self, channel: _Channel, text: str, time: datetime | None) -> None:
         if text:
-            self._pending.append(_Prompt(channel, text, time, self._turn))
+            self._pending.append(_Prompt(channel, text, time, self._turn, self.is_reviewing))
 
     def reply(self, channel: _Channel, text: str, time: datetime | None) -> None:
         self.flush_prompts()
@@ -149,14 +153,16 @@ class _Thread:
             return
         self._began_with_event = best is not _Channel.MODEL_INPUT
         self._replies.clear()
-        for channel, text, time, turn in pending:
+        for channel, text, time, turn, is_review in pending:
             if channel is best:
                 last = self.messages[-1] if self.messages else None
                 is_command = last and last.role == "user" and self._prompts[-1:] != [len(self.messages) - 1]
-                if last and is_command and text in (last.text, last.text.partition(" ")[2]):
+                if last and is_command and not is_review and text in (last.text, last.text.partition(" ")[2]):
                     self.messages[-1] = replace(last, withdrawn=True)
                 self._prompts.append(len(self.messages))
                 self._append(Message("user", text, time=time), turn)
+                if is_review:
+                    self.review_prompts.add(self.messages[-1].key)
 
     def _append(self, message: Message, turn: str | None) -> None:
         if turn and turn != self._scoped_by and is_uuid(turn):
@@ -199,18 +205,18 @@ def _is_uuid7(identifier: str) -> bool:
 
 _BOOKKEEPING = ("compacted", "worldstate", "interagentcommunicationmetadata", "tokenusagerecord")
 _RECORDS = ("sessionmeta", "turncontext", "responseitem", "eventmsg", *_BOOKKEEPING)
+_REVIEW = ("enteredreviewmode", "exitedreviewmode")
 _IGNORED_ITEMS = ("reasoning", "ghostsnapshot", "compaction", "contextcompaction", "other")
 # Prefixes of events that repeat the model's items or describe Codex's own state.
 _IGNORED_EVENTS = (
     *("agentreasoning", "tokencount", "contextcompacted", "exec", "patch", "mcp", "websearch", "collab"),
-    *("threadsettings", "threadgoal", "subagent", "guardian", "exitedreview", "undo"),
+    *("threadsettings", "threadgoal", "subagent", "guardian", "undo"),
     *("imagegeneration", "viewimage", "dynamictool", "itemstarted", "turndiff", "plan", "warning", "hook"),
     *("streamerror", "background", "sessionconfigured"),
 )
 _IGNORED_COMPLETIONS = (
     *("reasoning", "plan", "extension", "mcptoolcall", "filechange", "websearch"),
     *("contextcompaction", "image", "dynamictoolcall", "collab", "subagent", "hookprompt"),
-    "exitedreview",
 )
 
 
@@ -297,12 +303,14 @@ class _Rollout:
             if (goal := Fields(event.get("goal")).text("objective")) and goal != self.goal:
                 self.goal = goal
                 thread.add_command("goal", goal, self._time(record))
-        elif kind in ("enteredreviewmode", "execcommandend"):
+        elif kind in (*_REVIEW, "execcommandend"):
             self._activity(event, record)
         elif kind in ("taskcomplete", "turncomplete"):
             thread.flush_prompts()
             thread.begin_turn(None)
+            thread.is_reviewing = False
         elif kind == "turnaborted":
+            thread.is_reviewing = False
             text = f"[Turn aborted: {event.text('reason') or 'interrupted'}]"
             thread.add(Message("event", text, time=self._time(record)))
         elif kind == "error":
@@ -322,13 +330,15 @@ class _Rollout:
             if turn := event.text("turnid"):
                 self.thread.begin_turn(turn)
             self._add_dialogue(_Channel.COMPLETED_ITEM, item, record, prompt=kind == "usermessage")
-        elif kind in ("enteredreviewmode", "commandexecution"):
+        elif kind in (*_REVIEW, "commandexecution"):
             self._activity(item, record)
         elif not kind.startswith(_IGNORED_COMPLETIONS):
             self.report.unknown(item.text("type"), item)
 
     def _activity(self, event: Fields, record: Fields) -> None:
-        """Read the start of a review or the end of a command, which can each be an event or an item."""
+        """Read a review's start or end, or a command's end. Each can be an event or an item."""
+        if event.kind("type") in _REVIEW:
+            self.thread.is_reviewing = event.kind("type") == _REVIEW[0]
         if instructions := Fields(event.get("target")).text("instructions"):
             self.thread.add_command("review", instructions, self._time(record))
         elif (words := event.items("command")) and event.kind("source") != "usershell":
@@ -405,7 +415,8 @@ class _Rollout:
             is_typed = trigger in _TYPED_TRIGGERS
             is_automatic = trigger.startswith(_PROGRAM_TRIGGERS) or is_headless or is_scheduled
             replies, is_scheduled = typed_replies(message.text, questions), False
-            if is_subagent or (is_automatic and not is_typed) or is_relayed(message.text) or replies == "":
+            is_hosts = is_relayed(message.text) or message.key in self.thread.review_prompts or replies == ""
+            if is_subagent or is_hosts or (is_automatic and not is_typed):
                 yield replace(message, role="agent")
             elif replies or is_typed:
                 yield replace(message, text=replies or message.text)

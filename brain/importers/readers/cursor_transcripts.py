@@ -88,7 +88,7 @@ def _pieces(record: Fields, role: Role, report: Report) -> Iterator[Message]:
     elif record.has("role"):
         report.unknown_message("role", record.get("role"))
     elif record.kind("type") != "turnended":
-        report.unknown(record.text("type"))
+        report.unknown(record.text("type"), record)
 
 
 def _prompt(text: str, role: Role) -> Iterator[Message]:

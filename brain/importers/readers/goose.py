@@ -47,7 +47,7 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
         elif record.has("role"):
             log.add(record)
         else:
-            report.unknown(record.text("type"))
+            report.unknown(record.text("type"), record)
     yield from report.if_has_dialogue(log.session(path.stem))
     yield from report.notices()
 
@@ -155,7 +155,7 @@ class _Log:
             result = _result(request.speaker if request else None, Fields(block.get("toolresult")))
             self._append(replace(result, answers=request.key if request else None), message)
         elif kind not in _NOT_DIALOGUE and text_or_placeholder(block) is None:
-            self.report.unknown(block.text("type"))
+            self.report.unknown(block.text("type"), block)
 
     def _append(self, piece: Message, message: Fields) -> Message:
         time = self.report.time(message, "created")
