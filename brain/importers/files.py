@@ -16,6 +16,7 @@ from brain.formats.source import Notice
 from brain.hosts import FileReader, Host, all_hosts
 from brain.importers.streams.archives import ARCHIVE_SUFFIXES, EXPORT_NAME
 from brain.importers.streams.fields import Fields
+from brain.importers.vaults import vault_of
 
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
 AGENT_FILES = ("claude.md", "claude.local.md", "memory.md", "agents.md", "gemini.md")
@@ -23,6 +24,7 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".full.bak", *ARCHIVE_SUFFIXES, *DOCU
 _NO_FILES = "nothing to import: no transcript, export or note in this folder"
 _JUNK_FOLDERS = ("node_modules", "__MACOSX", "__pycache__")
 _HOST_FOLDERS = (".claude",)
+_MAX_NAMES_LISTED = 5
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -102,6 +104,13 @@ def walk(root: Path) -> Iterator[Path | Notice]:
             continue
         parent = Path(real).as_posix()
         entries = [entry for entry in entries if not side_files.search(f"{parent}/{entry.name}")]
+        if vault := vault_of(Path(real)):
+            excluded = [entry for entry in entries if vault.excludes(Path(real, entry.name))]
+            entries = sorted(set(entries).difference(excluded), key=lambda entry: entry.name)
+            if excluded:
+                names = ", ".join(entry.name for entry in excluded[:_MAX_NAMES_LISTED])
+                more = ", …" * (len(excluded) > _MAX_NAMES_LISTED)
+                yield Notice(str(folder), f"left out Obsidian's excluded files: {names}{more}", lost=False)
         for entry in entries:
             if known.search(f"{parent}/{entry.name}") and not _is_folder(entry):
                 yield entry

@@ -147,9 +147,11 @@ _PLACEHOLDER = "[Brain's own output; not kept]"
 _PRINTING_COMMANDS = (
     "search|claims|why|why-not|what-if|query|timeline|changes|diff|log|retract|forget|remember"
 )
-# Matches `brain` only in command position, so not in `grep brain search.py`.
+# Matches `brain` only in command position, so not in `grep brain search.py`. The path is bounded,
+# because a long line can have a command position at every few characters.
 _RUNS_BRAIN = re.compile(
-    rf"""(?:^\w+: |^|[;&|(]\s*|-m\s+|\brun\s+|-l?c["',\s]+|\bcmd"?:\s*["'`])(?:\S*/)?brain"""
+    rf"""(?:^\w+: |^[ \t]*+|[;&|(]\s*+|-m\s+|\brun\s+|-l?c["',\s]+|\bcmd"?:\s*["'`])"""
+    r"(?:[^\s;&|(]{0,300}/)?brain"
     rf"""(?:\s+--memory[ =](?:"[^"]*"|'[^']*'|\S+))?\s+(?:{_PRINTING_COMMANDS})\b""",
     re.MULTILINE,
 )

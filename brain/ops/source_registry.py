@@ -1,5 +1,6 @@
 """The files and folders that a memory imports from. They are settings, so no clone or `sync` adds one."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,8 @@ from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError
 from brain.formats import layout
 from brain.settings import Settings, Value, settings_file, store_setting
+from brain.store import history
+from brain.store.git import Git
 
 _TEXT_KEYS = ("memory", "path", "since", "until", "commit")
 
@@ -22,7 +25,10 @@ class Source:
     tool_chars: int | None = None
     """None means the setting `import.tool_chars`."""
     commit: str | None = None
-    """The last explicit import of this source. Undoing that commit pauses the source."""
+    """The last explicit import of this source. Undoing that commit pauses the source.
+
+    Without one it is the memory's first commit. Either identifies the memory after a move.
+    """
 
 
 def source_paths(root: Path) -> list[Path]:
@@ -42,7 +48,7 @@ def store(root: Path, source: Source) -> None:
         "until": source.until,
         "projects": list(source.projects) or None,
         "tool_chars": source.tool_chars,
-        "commit": source.commit,
+        "commit": source.commit or _first_commit(root),
     }
     existing = (key for key, other in _by_key(root).items() if other.path == source.path)
     key = next(existing, layout.short_hash(f"{table['memory']}\n{source.path}", 12))
@@ -70,7 +76,32 @@ def _by_key(root: Path) -> dict[str, Source]:
     if not isinstance(tables, Mapping):
         raise FormatError(f"{settings_file()}: `sources` must hold tables such as [sources.notes].")
     parsed = {key: _parse(key, table) for key, table in tables.items()}
-    return {key: source for key, (memory, source) in parsed.items() if memory == absolute(root)}
+    own = {key: source for key, (memory, source) in parsed.items() if memory == absolute(root)}
+    paths = {source.path for source in own.values()}
+    for key, (memory, source) in parsed.items():
+        if source.path not in paths and _has_moved(memory, root, source.commit):
+            own[key] = source
+            paths.add(source.path)
+    return own
+
+
+def _has_moved(old: Path, root: Path, commit: str | None) -> bool:
+    """Whether a source's memory is now at `root`: it is gone from its folder, and `root` has its commit."""
+    if not (commit and commit.isalnum()) or os.path.isfile(old / layout.POLICY) or not _is_repository(root):  # noqa: PTH113
+        return False
+    with Git(root) as git:
+        return history.is_ancestor(git, commit, "HEAD")
+
+
+def _first_commit(root: Path) -> str | None:
+    if not _is_repository(root):
+        return None
+    with Git(root) as git:
+        return git.text("rev-list", "--max-parents=0", "--max-count=1", "HEAD")
+
+
+def _is_repository(root: Path) -> bool:
+    return os.path.exists(root / ".git")  # noqa: PTH110
 
 
 def _parse(key: str, table: object) -> tuple[Path, Source]:

@@ -3,7 +3,9 @@
 Pages, notes and transcripts never come here: `formats.encoding` reads them without guessing.
 """
 
+import codecs
 import re
+from collections.abc import Iterable
 
 from brain.errors import FormatError
 
@@ -30,7 +32,18 @@ def detect_encoding(data: bytes) -> str:
 
     result = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=_ENCODINGS, compat_names=False)
     name = result["encoding"]
-    return "utf-8" if name is None or name == "ascii" else name
+    if name is None or name == "ascii" or (not name.startswith("utf") and is_mostly_utf8([data])):
+        return "utf-8"
+    return name
+
+
+def is_mostly_utf8(blocks: Iterable[bytes]) -> bool:
+    """Whether at least as many characters beyond ASCII are valid UTF-8 as are not. A code page gives few."""
+    valid = stray = 0
+    for text in codecs.iterdecode(blocks, "utf-8", "replace"):
+        stray += (damaged := text.count("\ufffd"))
+        valid += len(text) - len(text.encode("ascii", "ignore")) - damaged
+    return valid >= max(stray, 1)
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:

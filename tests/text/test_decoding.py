@@ -68,6 +68,13 @@ def test_a_code_page_is_read_where_the_text_shows_it(text, encoding):
     assert decode(text.encode(encoding)) == text
 
 
+@pytest.mark.parametrize("text", [WESTERN, RUSSIAN, "A café.", "明日の会議は十時からです。"])
+@pytest.mark.parametrize("stray", [b"\xe9", b"\x92", b"\xff", b"\xe2\x80"])
+def test_utf8_with_a_stray_byte_is_refused_and_not_misread(text, stray):
+    with pytest.raises(FormatError, match="damaged UTF-8"):
+        decode(text.encode() + b" a" + stray + b" b")
+
+
 @given(st.binary(max_size=60))
 def test_any_bytes_give_text_or_a_remedy(data):
     try:

@@ -32,6 +32,10 @@ SAID = "Case HB-4471 is open. <Private>the\n\nzebra</PRIVATE> I live in Ghent."
         ("a <private>b <private>c</private>\nd", f"a {GONE}"),
         ('a </private> <private why="x">b<\\/private> c', f"a </private> {GONE} c"),
         ("ssh -i <private key> <private-ip> <private/> List<PrivateKey>", None),
+        ("a PKey<Private>, Rsa::<Private>::new() or `<private>` b", None),
+        ("PKey<Private> a <private>PKey<Private></private> c", f"PKey<Private> a {GONE} c"),
+        ("a pin<private>2", f"a pin{GONE}"),
+        ("pin<Private>1</Private> a", f"pin{GONE} a"),
     ],
 )
 def test_private_spans(text, kept):

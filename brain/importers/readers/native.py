@@ -22,6 +22,8 @@ from brain.importers.streams.records import WRAPPERS, Record
 _MESSAGES = ("messages", "turns", "conversation", "conversations", "dialogue", "history")
 _NAME = ("name", "speaker", "author", "sender", "from")
 _CONTENT = ("content", "text", "message", "value", "body")
+_OTHER_SPEECH = (*_CONTENT, "parts", "prompt", "response", "reply", "replies", "answer", "children")
+"""Where other formats keep dialogue. Any other unknown key is taken for metadata."""
 _TIME = ("time", "timestamp", "createdat", "created", "createtime", "sentat", "datetime", "date", "ts")
 _STARTED = ("started", "startedat", "starttime", "start", *_TIME)
 
@@ -90,6 +92,8 @@ def _session(fields: Fields) -> SourceSession:
     values = fields.get(*_MESSAGES)
     if not isinstance(values, list):
         raise FormatError('a session must be an object with a "messages" list')
+    if other := _unread_key(fields, values):
+        raise FormatError(f'format not recognised: "{other}" holds a second list of messages')
     kind = (fields.label("kind") or "conversation").lower()
     if kind not in _KINDS:
         raise FormatError(f'"kind" must be {" or ".join(_KINDS)}, not {kind!r:.60}')
@@ -110,6 +114,20 @@ def _session(fields: Fields) -> SourceSession:
         or next((message.time for message in messages if message.time), None),
         project=project and (remote_name(project) or project),
     )
+
+
+def _unread_key(session: Fields, read: list[object]) -> str | None:
+    """Return a key with messages that would be left out, as in another program's format."""
+    for name, value in session.pairs():
+        if isinstance(value, list) and value is not read:
+            messages = (item for item in value if _is_message(Fields(item)))
+            if any(message not in read for message in messages):
+                return name
+    return None
+
+
+def _is_message(fields: Fields) -> bool:
+    return fields.word(*ROLE_KEYS) in _ROLES and bool(fields.get(*_CONTENT))
 
 
 def _messages(values: list[object], scope: tuple[str, str] | None) -> Iterator[Message]:
@@ -133,14 +151,26 @@ def _message(fields: Fields, key: str | None) -> Message:
         raise FormatError(f'"{role_key}" {problem}; use one of {", ".join(ROLES)}, and "name" for a person')
     if not fields.has(*_CONTENT):
         raise FormatError('"content" is missing')
+    text = _text(fields.get(*_CONTENT))
+    for name in _OTHER_SPEECH:
+        if any(speech not in text for speech in _spoken(fields.get(name))):
+            raise FormatError(f'format not recognised: the text in "{name}" would be left out')
     return Message(
         role=role,
-        text=_text(fields.get(*_CONTENT)),
+        text=text,
         speaker=fields.label("name") or fields.text(*(name for name in _NAME if name != role_key)),
         time=fields.instant(*_TIME),
         key=key,
         part="result" if role == "tool" else None,
     )
+
+
+def _spoken(value: object) -> Iterator[str]:
+    """Yield the texts of a string, a block, a message, or a list of these."""
+    for item in as_list(value):
+        text = item if isinstance(item, str) else Fields(item).text("text", "content")
+        if text and Fields(item).word("type") in _TEXT_BLOCKS:
+            yield text.strip()
 
 
 def _text(content: object) -> str:

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from brain.errors import FormatError
 from brain.importers.streams.archives import Blocks
 from brain.importers.streams.fields import ROLE_KEYS, Fields
-from brain.text.decoding import detect_encoding
+from brain.text.decoding import detect_encoding, is_mostly_utf8
 
 # Parsing JSON one value at a time, from text that need not fit in memory.
 # The standard decoder does the parsing, so large and small files are read alike, including the raw control
@@ -356,7 +356,9 @@ def stream_encoding(blocks: Blocks) -> str:
     with contextlib.suppress(UnicodeError):
         if b"\0" not in sample and not codecs.utf_8_decode(sample)[0].startswith("\ufeff"):
             return "utf-8"
-    return detect_encoding(sample)
+    encoding = detect_encoding(sample)
+    # The sample may hold nothing but a stray byte.
+    return "utf-8" if not encoding.startswith("utf") and is_mostly_utf8(blocks()) else encoding
 
 
 def text_chunks(blocks: Blocks, encoding: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ from brain.text.secrets.values import Secret
 
 # An attribute needs its `=`, so that "ssh -i <private key>" opens no span. JSON may escape the slash.
 _TAG = re.compile(r"<[ \t]{0,9}(\\?/)?[ \t]{0,9}private(?:\s{1,9}[\w-]{1,40}=[^<>]{0,200}|\s{0,9})>", re.I)
+_TYPE_NAME_END = re.compile(r"(?:\w|::)\Z", re.ASCII)
 _BRAIN_MARKERS = re.compile(r"\[redacted:[a-z-]{1,20}\]|\[… \d+ characters clipped …\]")
 _SETTINGS_VARIABLES = (
     "BRAIN_CONFIG",
@@ -34,7 +35,7 @@ class PatternError(BrainError):
 def find_private(text: str) -> list[Secret]:
     """The outermost `<private>` spans, including their tags. An unclosed span runs to the end of the text."""
     spans, depth, start = [], 0, 0
-    for tag in _TAG.finditer(text) if "<" in text else ():
+    for tag in _tags(text):
         if not tag[1]:
             if not depth:
                 start = tag.start()
@@ -47,14 +48,31 @@ def find_private(text: str) -> list[Secret]:
 
 
 def open_spans(text: str) -> int:
-    """How many private spans are open at the end of a text. A tag in backticks is only a mention."""
+    """How many private spans are open at the end of a text."""
     depth = 0
-    for tag in _TAG.finditer(text) if "<" in text else ():
-        if tag[1]:
-            depth = max(depth - 1, 0)
-        elif not (text.endswith("`", 0, tag.start()) and text.startswith("`", tag.end())):
-            depth += 1
+    for tag in _tags(text):
+        depth = max(depth - 1, 0) if tag[1] else depth + (not _is_code(tag))
     return depth
+
+
+def _tags(text: str) -> Iterator[re.Match[str]]:
+    """The tags of a text. One that looks like code counts only if a closing tag is left over for it."""
+    tags = list(_TAG.finditer(text)) if "<" in text else []
+    spare = sum(1 if tag[1] else -(not _is_code(tag)) for tag in tags)
+    for tag in tags:
+        if tag[1] or not _is_code(tag):
+            yield tag
+        elif spare > 0:
+            spare -= 1
+            yield tag
+
+
+def _is_code(tag: re.Match[str]) -> bool:
+    """Whether the tag is a type argument, as in `PKey<Private>`, or is alone between backticks."""
+    before = tag.string[max(tag.start() - 2, 0) : tag.start()]
+    if before.endswith("`") and tag.string.startswith("`", tag.end()):
+        return True
+    return tag[0] == "<Private>" and bool(_TYPE_NAME_END.search(before))
 
 
 def find_custom(text: str) -> list[Secret]:
