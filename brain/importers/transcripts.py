@@ -23,7 +23,7 @@ from brain.importers.readers import chatgpt, claude_ai, claude_code, native
 from brain.importers.streams.archives import Content, contents
 from brain.importers.streams.records import Record, read_records, stream_encoding, text_chunks
 from brain.text.decoding import guess_note
-from brain.text.own_output import DREAM_MARK, without_marked
+from brain.text.own_output import DREAM_MARK, without_marked, without_own_output
 
 
 class Format(Protocol):
@@ -158,11 +158,12 @@ _RUNS_BRAIN = re.compile(
 _LOADS_SKILL = "name: brain-memory"
 _READS_A_SESSION = re.compile(r"\bsessions/(?:\d{4}/\d\d|undated|\*/\*)/[^/\s]+/(?:transcript|summary)\.md")
 _TRANSCRIPT_TEXT = re.compile(rf"<!-- k:[0-9a-f]{{16}}\b|^{_READS_A_SESSION.pattern}[:#]", re.MULTILINE)
+_NAMES_A_PAGE = re.compile(r"\b(?:knowledge|notes)[/\\]")
 
 
 def without_echoes(messages: Sequence[Message]) -> tuple[Message, ...]:
     """Replace results that came from a memory. Calls stay, to show that the memory was consulted."""
-    cleaned, memory_calls = [], set()
+    cleaned, memory_calls, page_calls = [], set(), set()
     for index, message in enumerate(messages):
         if message.part == "call" and (
             ("brain" in message.text and _RUNS_BRAIN.search(message.text))
@@ -170,7 +171,13 @@ def without_echoes(messages: Sequence[Message]) -> tuple[Message, ...]:
             or message.text == _LOADS_SKILL
         ):
             memory_calls.add(message.key or index)
-        answers_memory_call = (message.answers or index - 1) in memory_calls
+        elif message.part == "call" and _NAMES_A_PAGE.search(message.text):
+            page_calls.add(message.key or index)
+        call = message.answers or index - 1
+        # Any project may have folders of those names. Only a memory's pages have claims.
+        answers_memory_call = call in memory_calls or (
+            call in page_calls and without_own_output(message.text) != message.text
+        )
         is_echo = (
             message.role == "tool"
             and message.part != "call"

@@ -14,6 +14,8 @@ def test_what_a_shell_printed_from_a_memory_is_not_stored_again(memory):
         ('cd x && ~/bin/brain --memory "my memory" why abc | head', "I like pineapple", False),
         ("cat ~/m/sessions/2026/03/s0/transcript.md", "> I like pineapple", False),
         ("grep -r pizza .", "sessions/2026/03/s0/transcript.md:> I like pineapple", False),
+        ("cat ~/m/knowledge/entities/ann.md", "- Ann likes pineapple. <!-- c:aaaaaaaaaa -->", False),
+        ("cat notes/lunch.md", "- Buy pineapple.", True),
         ("grep brain search.py", "pineapple = brain()", True),
         ("ls sessions/", "pineapple.txt", True),
     ]
