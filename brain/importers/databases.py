@@ -1,6 +1,7 @@
 """Detecting which host a database belongs to, and reading it one session at a time."""
 
 import contextlib
+import re
 from collections.abc import Container, Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -39,15 +40,16 @@ def read_database(path: Path, unchanged: Container[str] = ()) -> Iterator[Source
         report = Report(path, host)
         for session_id in _ids(database, reader):
             if session_id not in unchanged:
-                report.place = place_of(session_id)
+                report.place = f"session {session_id}"
                 if session := reader.read_session(database, session_id, report):
                     yield from report.if_has_dialogue(session)
         yield from report.notices(explained=bool(unchanged))
 
 
-def place_of(session_id: str) -> str:
-    """What a notice about one session starts with, before a colon."""
-    return f"session {session_id}"
+def session_named_in(reason: str) -> str | None:
+    """The id of the session that a notice of `read_database` is about, unless it is about the whole file."""
+    place = re.match(r"session (\S+): ", reason)
+    return place[1] if place else None
 
 
 def session_stamps(path: Path) -> dict[str, str]:

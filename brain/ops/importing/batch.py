@@ -1,7 +1,7 @@
 """Imports a batch of files: reads them and stores their sessions as transcripts, in one commit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +53,7 @@ def import_files(
     filters: Filters | None = None,
     *,
     wants: Callable[[Path], bool] | None = None,
+    unchanged: Mapping[Path, Container[str]] | None = None,
     restore: bool = True,
     hook_checkouts: Mapping[str, Checkout] | None = None,
     in_source: Callable[[Path], bool] | None = None,
@@ -61,7 +62,8 @@ def import_files(
 
     A file is read only if `wants` returns True. Unless `restore` is set, a session whose transcript was
     deleted by hand is not added again. `hook_checkouts` maps folders to the checkouts that hooks found there.
-    A document is withdrawn if its file is gone and `in_source` returns True for it.
+    A document is withdrawn if its file is gone and `in_source` returns True for it. `unchanged`,
+    which `wants` may fill, has the ids of the sessions to pass over in each database.
     """
     finish_if_pending(git, progress)
     named = dict.fromkeys(paths)
@@ -77,7 +79,7 @@ def import_files(
             # Skip the callback for forgotten paths: it would cache the file name.
             if isinstance(entry, Notice) or wants is None or forgotten.found_in(str(entry)) or wants(entry)
         ]
-        files = [entry for entry in entries if isinstance(entry, Path)]
+        files = {entry: (unchanged or {}).get(entry, ()) for entry in entries if isinstance(entry, Path)}
         with read_files(files, tool_chars, forgotten, start_of(since) if since else None) as contents:
             for entry in entries:
                 if isinstance(entry, Notice):

@@ -13,7 +13,8 @@ from pathlib import Path
 from brain.disk import absolute, write_atomically
 from brain.errors import BrainError, Finding, UsageError
 from brain.formats import layout
-from brain.importers.files import is_memory, with_siblings
+from brain.importers.databases import session_named_in, session_stamps
+from brain.importers.files import is_database, is_memory, with_siblings
 from brain.importers.report import MAY_BE_LOST
 from brain.ops import log_and_diff, source_registry
 from brain.ops.importing import captures
@@ -34,6 +35,7 @@ from brain.text.decoding import GUESSED
 # are unchanged. In any doubt the file is read again, which costs only time.
 
 _IMPORTER_CODE = (
+    "hosts/*.py",
     "importers/**/*.py",
     "text/*.py",
     "ops/sanitize.py",
@@ -51,9 +53,13 @@ class SourceCache:
         self._git = git
         self._source, self._real = source, Path(os.path.realpath(source))
         self._before = git.text("rev-parse", "HEAD")
-        self._previous = {} if reset else self._load()
+        self._previous, self._previous_sessions = ({}, {}) if reset else self._load()
         self._current: dict[str, list[str]] = {}
         """For each file: its stamp, then the reason for each part that was skipped."""
+        self._sessions: dict[str, dict[str, str]] = {}
+        """For each database: the stamp of each session that was imported whole."""
+        self.unchanged: dict[Path, set[str]] = {}
+        """For each database that is wanted: the sessions that need not be read again."""
         self.skipped: list[Skipped] = []
         """What was skipped in the unchanged files when they were last read."""
 
@@ -63,11 +69,18 @@ class SourceCache:
         It is stamped now, so anything appended during the read counts as a change.
         """
         stamp, previous = _stamp(file), self._previous.get(str(file), [""])
-        if stamp and stamp == previous[0]:
+        known = self._previous_sessions.get(str(file), {})
+        # A lock that stopped the last import may be gone, though the file is the same.
+        if stamp and stamp == previous[0] and not (previous[1:] and is_database(file)):
+            if known:
+                self._sessions[str(file)] = known
             self._current[str(file)] = previous
             self.skipped += (Skipped(path=str(file), reason=reason) for reason in previous[1:])
             return False
         self._current[str(file)] = [stamp]
+        if is_database(file):
+            self._sessions[str(file)] = stamps = session_stamps(file)
+            self.unchanged[file] = {name for name, _ in stamps.items() & known.items()}
         return True
 
     def had_file(self, file: Path) -> bool:
@@ -100,18 +113,25 @@ class SourceCache:
             ends = range(len(item.path), 0, -1)
             if entry := next(filter(None, (self._current.get(item.path[:end]) for end in ends)), None):
                 entry.append(item.reason)
+            stamps = self._sessions.get(item.path, {})
+            if name := session_named_in(item.reason):
+                stamps.pop(name, None)
+            else:
+                stamps.clear()
         span = [self._before, self._git.text("rev-parse", "HEAD")]
-        state = {"terms": self._options, "span": span, "files": self._current}
+        state = {"terms": self._options, "span": span, "files": self._current, "sessions": self._sessions}
         with contextlib.suppress(OSError):
             self._file.parent.mkdir(exist_ok=True)
             write_atomically(self._file, json.dumps(state).encode(), sync=False, private=True)
 
-    def _load(self) -> dict[str, list[str]]:
+    def _load(self) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             state = json.loads(self._file.read_bytes())
             if state["terms"] == self._options and _has_only_grown(self._git, *state["span"]):
-                return {file: list(map(str, entry)) for file, entry in state["files"].items() if entry}
-        return {}
+                files = {file: list(map(str, entry)) for file, entry in state["files"].items() if entry}
+                stamps = state["sessions"].items()
+                return files, {file: {name: str(entry[name]) for name in entry} for file, entry in stamps}
+        return {}, {}
 
 
 @cache
@@ -320,6 +340,7 @@ def _import_new(git: Git, source: Source, progress: Progress) -> tuple[int, list
         progress,
         filters,
         wants=cache.wants,
+        unchanged=cache.unchanged,
         restore=False,
         in_source=cache.had_file,
     )

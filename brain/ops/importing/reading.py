@@ -1,7 +1,7 @@
 """The part of an import that needs no memory: reading files and sanitizing their messages, on every core."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -27,17 +27,18 @@ class Read(NamedTuple):
     """A session's sanitized messages. None if it seemed too old to be wanted."""
 
 
-def read_file(file: Path) -> Iterator[Item | Notice]:
-    return read_text_file(file) if is_document(file) else read_path(file)
+def read_file(file: Path, unchanged: Container[str] = ()) -> Iterator[Item | Notice]:
+    return read_text_file(file) if is_document(file) else read_path(file, unchanged)
 
 
 def read_files(
-    files: Sequence[Path], tool_chars: int, forgotten: Phrases, since: datetime | None
+    files: Mapping[Path, Container[str]], tool_chars: int, forgotten: Phrases, since: datetime | None
 ) -> contextlib.AbstractContextManager[Iterator[Iterable[Read | Notice]]]:
-    """Yield what is in each file, in order."""
+    """Yield what is in each file, in order. A database maps to the ids of the sessions to pass over."""
     if files:
         user_patterns()  # Raises here if they cannot be read, and not in a worker.
-    return workers.run_all(partial(_read, tool_chars, forgotten, since), files, sum(map(_size, files)))
+    read = partial(_read, tool_chars, forgotten, since)
+    return workers.run_all(read, list(files.items()), sum(map(_size, files)))
 
 
 def _size(file: Path) -> int:
@@ -47,8 +48,10 @@ def _size(file: Path) -> int:
         return 0
 
 
-def _read(tool_chars: int, forgotten: Phrases, since: datetime | None, file: Path) -> Iterator[Read | Notice]:
-    for item in read_file(file):
+def _read(
+    tool_chars: int, forgotten: Phrases, since: datetime | None, task: tuple[Path, Container[str]]
+) -> Iterator[Read | Notice]:
+    for item in read_file(*task):
         if isinstance(item, Notice):
             yield item
         elif isinstance(item, SourceDocument) or (since and _is_before(item, since)):
