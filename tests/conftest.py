@@ -41,7 +41,10 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if name.startswith(
-            ("ANTHROPIC", "OPENAI", "CLAUDE", "CODEX", "GEMINI", "OPENCODE", "BRAIN_", "GIT_", "XDG_")
+            (
+                *("ANTHROPIC", "OPENAI", "CLAUDE", "CODEX", "GEMINI", "OPENCODE", "OPENCLAW", "GOOSE"),
+                *("BRAIN_", "GIT_", "XDG_"),
+            )
         ):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "APPDATA"):

@@ -12,7 +12,14 @@ from urllib.parse import unquote, urlsplit
 from brain.errors import FormatError
 from brain.formats.session import Role
 from brain.formats.source import Message, SourceSession
-from brain.importers.messages import ContentKeys, decode_json_object, output_text, tool_call, tool_result
+from brain.importers.messages import (
+    ContentKeys,
+    decode_json_object,
+    output_text,
+    paragraphs,
+    tool_call,
+    tool_result,
+)
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.sqlite import Database
@@ -147,6 +154,9 @@ def _tool_use(use: Fields) -> Iterator[Message]:
     text = output_text(fields.get("output", "contents") or result) + (f"\nExit code {code}" if code else "")
     refused = fields.flag("rejected") or use.word("userdecision") == "rejected"
     yield tool_result(tool, text, failed=bool(code) or refused or status in ("error", "cancelled"))
+    answers = fields.items("answers") if tool == "ask_question" else ()
+    if typed := paragraphs(Fields(answer).text("freeformtext") for answer in answers):
+        yield Message("user", typed)
 
 
 def _only_branch(chat: Fields) -> str | None:

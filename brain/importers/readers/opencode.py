@@ -1,5 +1,6 @@
 """Reader for one opencode session, as `opencode export` prints it and Brain's plugin hands it over."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,11 @@ from brain.importers.messages import ContentKeys, output_text, paragraphs, tool_
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
+
+_REFUSAL = re.compile(
+    r"(?:Error: )?The user rejected permission .{0,40} the following feedback: (.+)", re.DOTALL
+)
+_ATTACHED = re.compile(r"^\[Attached \w+/.*\]$", re.MULTILINE)
 
 
 def recognises(value: object) -> bool:
@@ -41,6 +47,8 @@ def session_of(info: Fields, entries: list[object], report: Report) -> SourceSes
 
 def _messages(session: Fields, entries: list[object], report: Report) -> Iterator[Message]:
     keys, is_undone = ContentKeys(), False
+    role: Role = "agent" if session.text("parentid") else "user"
+    last_prompt, may_repeat = "", False
     first_undone = Fields(session.get("revert")).text("messageid")
     for entry in report.objects(entries):
         info, parts = Fields(entry.get("info")), list(report.objects(entry.items("parts")))
@@ -48,7 +56,11 @@ def _messages(session: Fields, entries: list[object], report: Report) -> Iterato
         is_undone = is_undone or (first_undone is not None and info.text("id") == first_undone)
         pieces: Iterable[Message] = ()
         if info.word("role") == "user":
-            pieces = _prompt(parts, "agent" if session.text("parentid") else "user")
+            # When the context overflows, opencode compacts it and sends the last prompt again.
+            if prompt := _prompt(parts):
+                is_repeat = may_repeat and last_prompt == _ATTACHED.sub("", prompt).strip()
+                pieces, last_prompt = () if is_repeat else [Message(role, prompt)], prompt
+            may_repeat = any(part.word("type") == "compaction" and part.flag("overflow") for part in parts)
         elif info.word("role") != "assistant":
             report.unknown_message("role", info.get("role"))
         # An unfinished reply may still grow, and a summary is compaction's.
@@ -64,13 +76,10 @@ def _messages(session: Fields, entries: list[object], report: Report) -> Iterato
             previous = key
 
 
-def _prompt(parts: list[Fields], role: Role) -> Iterator[Message]:
+def _prompt(parts: list[Fields]) -> str:
     """Synthetic parts are the host's or a plugin's. Brain's plugin notes what was typed for a command."""
     typed = (part for part in parts if part.word("type") == "text" and not part.flag("synthetic", "ignored"))
-    if text := paragraphs(
-        Fields(part.get("metadata")).text("braintyped") or part.text("text") for part in typed
-    ):
-        yield Message(role, text)
+    return paragraphs(Fields(part.get("metadata")).text("braintyped") or part.text("text") for part in typed)
 
 
 def _reply(parts: list[Fields]) -> Iterator[Message]:
@@ -83,3 +92,17 @@ def _reply(parts: list[Fields]) -> Iterator[Message]:
             if state.has("output", "error"):
                 failed = state.has("error") or bool(Fields(state.get("metadata")).integer("exit"))
                 yield tool_result(tool, output_text(state.get("output", "error")), failed=failed)
+            if typed := _typed_in(tool, state):
+                yield Message("user", typed)
+
+
+def _typed_in(tool: str | None, state: Fields) -> str:
+    """The reason that the user gave for refusing a call, or the answers that are none of a question's options."""
+    if refusal := _REFUSAL.match(state.text("error") or ""):
+        return refusal[1]
+    questions = Fields(state.get("input")).items("questions") if tool == "question" else []
+    typed = []
+    for question, answers in zip(questions, Fields(state.get("metadata")).items("answers"), strict=False):
+        options = [Fields(option).get("label") for option in Fields(question).items("options")]
+        typed += [answer for answer in as_list(answers) if isinstance(answer, str) and answer not in options]
+    return paragraphs(typed)

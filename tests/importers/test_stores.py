@@ -1,0 +1,258 @@
+"""What is particular to opencode, OpenClaw's database, Goose and Cursor."""
+
+import json
+
+import zstandard
+from stores import (
+    FIXTURES,
+    SCHEMAS,
+    cursor,
+    cursor_line,
+    cursor_query,
+    cursor_rows,
+    execute,
+    fixture,
+    goose,
+    goose_message,
+    goose_rows,
+    openclaw_rows,
+    opencode,
+    store,
+)
+from transcripts import at, entry, lines, pi, read, save, shown, stored
+
+from brain.formats.session import Session
+from brain.formats.work import work_record
+from brain.hosts.cursor import editor_database
+from brain.importers.files import find_files, with_siblings
+from brain.ops.importing.reconcile import reconcile
+
+CART = ["user: Add a cart, and never amend commits.", "assistant: The cart is added."]
+
+
+def dialogue(session):
+    return shown(message for message in session.messages if message.role != "tool")
+
+
+def work(source):
+    """The files changed, and the commands with their statuses, that the record of work finds."""
+    session = reconcile(Session(id="s", source=source.source, project=source.folder), source)
+    return [(item.value, item.status) for item in work_record(session) if item.kind in ("changed", "command")]
+
+
+def write(path, *records):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return save(path, records)
+
+
+def test_opencodes_stores_give_the_session_of_its_export(tmp_path):
+    [export], [] = read(FIXTURES / "opencode-export.json")
+    [main, subagent], [] = read(execute(tmp_path / "opencode.db", fixture("opencode-1.sql")))
+    assert main == export
+    assert dialogue(main) == [*CART, "assistant: Done.", "-user: Use floats for prices.", "-assistant: Done."]
+    assert work(main) == [("cart.py", None), ("ls missing", 1), ("echo hi", 0)]
+    assert dialogue(subagent) == ["agent: Count the carts.", "assistant: Done."]
+
+    data, folder = json.loads(fixture("opencode-export.json")), tmp_path / "share/opencode"
+    files = [write(folder / f"storage/session/global/{main.id}.json", data["info"])]
+    for message in data["messages"]:
+        name = message["info"]["id"]
+        files.append(write(folder / f"storage/message/{main.id}/{name}.json", message["info"]))
+        files += (write(folder / f"storage/part/{name}/{part['id']}.json", part) for part in message["parts"])
+    write(folder / "auth.json", {"key": "made-up"})
+    assert list(find_files([folder])) == files[:1] and {*with_siblings(files[0])} == {*files}
+    assert read(files[0]) == ([export], [])
+    files[-1].write_text("{")
+    [_], [notice] = read(files[0])
+    assert notice.lost and files[-1].name in notice.reason
+
+
+def test_opencode_2_continues_the_sessions_of_version_1(tmp_path):
+    path = execute(tmp_path / "opencode.db", fixture("opencode-1.sql"))
+    old, _ = read(path)
+    [*copies, new], [] = read(execute(path, fixture("opencode-2.sql")))
+    assert copies == old
+    assert dialogue(new) == ['user: "Add a basket."', "assistant: The basket is added."]
+    assert work(new) == [("cart.py", None), ("ls missing", 1)]
+    [copy, *_], [] = read(execute(path, "DROP TABLE session; DROP TABLE message; DROP TABLE part"))
+    kept = [message for message in old[0].messages if not message.withdrawn]
+    assert list(copy.messages[: len(kept)]) == kept
+
+
+def test_what_is_typed_into_opencodes_dialogs_and_not_what_it_repeats(tmp_path):
+    [export] = opencode(
+        "s", "Ship it.", "", "", "", "Ship it.\n\n[Attached image/png: a.png]", "Ok.", "Ship it."
+    )
+    question = {"questions": [{"options": [{"label": "Redis"}]}] * 2}
+    answered = {"input": question, "output": "", "metadata": {"answers": [["Redis"], ["Use a file."]]}}
+    refused = (
+        "The user rejected permission to use this specific tool call with the following feedback: No sudo."
+    )
+    export["messages"][1]["parts"] = [
+        {"type": "tool", "tool": "question", "state": answered},
+        {"type": "tool", "tool": "bash", "state": {"input": {}, "error": refused}},
+    ]
+    export["messages"][2]["parts"] = [{"type": "compaction", "auto": True, "overflow": True}]
+    [session], [] = read(save(tmp_path / "export.json", [export]))
+    typed = [message.text for message in session.messages if message.role == "user"]
+    assert typed == ["Ship it.", "Use a file.", "No sudo.", "Ship it."]
+
+
+def test_openclaws_own_database_with_a_compressed_row(tmp_path):
+    [session], [] = read(execute(tmp_path / "db", fixture("openclaw.sql")))
+    assert dialogue(session)[:2] == CART and dialogue(session)[2].startswith("user: Remember this list: clay")
+    assert work(session) == [("cart.py", None), ("ls missing", 1)]
+
+
+def test_openclaws_database_and_archive_give_the_session_of_its_log(tmp_path):
+    log = pi("s", "a", "b")
+    path = store(tmp_path / "agents/main/agent/openclaw-agent.sqlite", openclaw_rows, "s", "a", "b")
+    assert read(path) == (expected := read(save(tmp_path / "s.jsonl", log)))
+    cold = (
+        "CREATE TABLE session_transcript_cold_archives AS SELECT 's' AS session_id, 'x.zst' AS archive_name"
+    )
+    [], [missing] = read(execute(path, f"DELETE FROM transcript_events; {cold}"))
+    assert missing.lost and "x.zst" in missing.reason
+    rows = lines({"kind": "event", "row": {"event_json": json.dumps(line)}} for line in log)
+    write(tmp_path / "agents/main/sessions/cold/x.zst").write_bytes(zstandard.compress(rows.encode()))
+    assert read(path) == expected and list(find_files([tmp_path / "agents"])) == [path]
+
+
+def test_openclaws_rewinds_resets_and_subagents(tmp_path):
+    path = store(tmp_path / "db", openclaw_rows, "s", "a", "b", "wrong", "c")
+    copy = pi("rewound", "a", "b", "wrong", "c")
+    copy.append({"type": "leaf", "id": "leaf", "parentId": copy[-1]["id"], "targetId": copy[2]["id"]})
+    copy.append(entry("aside", copy[4]["id"], "assistant", "", 8) | {"appendMode": "side"})
+    rows = [*openclaw_rows("reset", "fresh"), *openclaw_rows("child", "Count.")]
+    rows += (
+        ("transcript_events", {"session_id": "rewound", "seq": n, "event_json": line})
+        for n, line in enumerate(copy)
+    )
+    rows += [
+        ("session_windows", {"session_id": "rewound", "previous_session_id": "s"}),
+        ("session_windows", {"session_id": "reset", "previous_session_id": "rewound"}),
+        ("session_windows", {"session_id": "child", "spawned_by": "agent:main:main"}),
+    ]
+    sessions, [] = read(execute(path, rows=rows))
+    assert {session.id: dialogue(session) for session in sessions} == {
+        "s": ["user: a", "assistant: b", "-user: wrong", "-assistant: c"],
+        "reset": ["user: fresh"],
+        "child": ["agent: Count."],
+    }
+
+
+def test_gooses_log_database_and_export_give_one_session(tmp_path):
+    def use(name, tool, arguments, result):
+        call = {"status": "success", "value": {"name": tool, "arguments": arguments}}
+        yield goose_message("assistant", [{"type": "toolRequest", "id": name, "toolCall": call}], 1)
+        yield goose_message("user", [{"type": "toolResponse", "id": name, "toolResult": result}], 2)
+
+    twice = [
+        {"type": "text", "text": "ok", "annotations": {"audience": [to]}} for to in ("assistant", "user")
+    ]
+    messages = [
+        *use("1", "developer__text_editor", {"command": "write", "path": "cart.py"}, {"value": twice}),
+        *use("2", "developer__shell", {"command": "ls missing"}, {"value": {"content": [], "isError": True}}),
+        goose_message("user", "A summary.", 3, userVisible=False, agentVisible=True),
+        goose_message("assistant", "Your context was compacted.", 3, userVisible=False, agentVisible=True),
+        goose_message("user", "Add a cart.", 3),
+        goose_message("user", "<info-msg>It is noon.</info-msg>\nThanks.", 4),
+    ]
+    [session], [] = read(store(tmp_path / "db", goose_rows, "20260302_1", "Add a cart.", messages=messages))
+    assert dialogue(session) == ["user: Add a cart.", "user: Thanks."]
+    assert work(session) == [("cart.py", None), ("ls missing", 1)] and session.messages[2].text == "ok"
+    header, prompt = goose(None, "Add a cart.")
+    assert read(save(tmp_path / "20260302_1.jsonl", [header, prompt, *messages])) == ([session], [])
+    export = header | {"id": "20260302_1", "conversation": [prompt, *messages]}
+    assert read(save(tmp_path / "export.json", [export])) == ([session], [])
+
+
+def test_gooses_automated_prompts_are_not_the_users(tmp_path):
+    path = tmp_path / "db"
+    for kind in ("sub_agent", "scheduled", "hidden"):
+        store(path, goose_rows, kind, "Count.", session_type=kind)
+    store(path, goose_rows, "recipe", "Count.", "Two.", "Thanks.", recipe_json={"prompt": "Count."})
+    roles = {session.id: [message.role for message in session.messages] for session in read(path)[0]}
+    assert roles == {"sub_agent": ["agent"], "scheduled": ["agent"], "recipe": ["agent", "assistant", "user"]}
+
+
+def test_cursors_editor(tmp_path):
+    def use(name, params, result, status="completed"):
+        data = {"name": name, "params": json.dumps(params), "result": json.dumps(result), "status": status}
+        return {"type": 2, "text": "", "toolFormerData": data}
+
+    bubbles = [
+        {"type": 2, "text": "", "thinking": {"text": "Hmm."}},
+        use("edit_file_v2", {"relativeWorkspacePath": "/work/shop/cart.py"}, {}),
+        use("edit_file_v2", {"relativeWorkspacePath": "/work/shop/no.py"}, {"rejected": True}),
+        use("run_terminal_command_v2", {"command": "ls missing"}, {"output": "No such file", "exitCode": 2}),
+        use("ask_question", {}, {"answers": [{"selectedOptionIds": ["a"], "freeformText": "Use a file."}]}),
+        {"type": 1, "text": "A task has finished.", "isSimulatedMsg": True},
+        {"type": 2, "text": "Half a rep", "bubbleId": "unfinished"},
+    ]
+    chat = {"name": "Cart", "createdOnBranch": "carts", "generatingBubbleIds": ["unfinished"]}
+    path = store(tmp_path / "db", cursor_rows, "s", "Add a cart.", "Ok.", "Reverted.")
+    store(path, cursor_rows, "s", "Add a cart.", bubbles=bubbles, **chat)
+    store(path, cursor_rows, "t", "Count.", subagentInfo={"parentComposerId": "s"})
+    execute(path, "INSERT INTO cursorDiskKV VALUES ('composerData:deleted', NULL)")
+    [session, subagent], [] = read(path)
+    assert dialogue(session) == ["user: Add a cart.", "user: Use a file.", "agent: A task has finished."]
+    assert work(session) == [("cart.py", None), ("ls missing", 2)]
+    assert (session.title, session.messages[0].branch) == ("Cart", "carts")
+    assert dialogue(subagent) == ["agent: Count."]
+
+
+def test_an_older_cursor_chat_gets_its_folder_from_the_workspace(tmp_path):
+    inline = [{"type": 1, "text": "Hello."}]
+    path = tmp_path / "globalStorage/state.vscdb"
+    store(path, cursor_rows, "s", workspaceIdentifier=None, conversation=inline)
+    file = write(tmp_path / "workspaceStorage/1/workspace.json", {"folder": "file:///c%3A/my%20shop"})
+    listing = {"key": "composer.composerData", "value": {"allComposers": [{"composerId": "s"}]}}
+    execute(file.with_name("state.vscdb"), SCHEMAS[cursor_rows], [("ItemTable", listing)])
+    [session], [] = read(path)
+    assert (session.folder, dialogue(session)) == ("c:/my shop", ["user: Hello."])
+
+
+def test_cursors_transcripts(home):
+    project = home / ".cursor/projects/work-shop"
+    edit = {"type": "tool_use", "name": "StrReplace", "input": {"path": "/work/shop/cart.py"}}
+    shell = {"type": "tool_use", "name": "Shell", "input": {"command": "pytest"}}
+    path = write(
+        project / "agent-transcripts/s/s.jsonl",
+        cursor_line("user", "<user_info>Linux</user_info>"),
+        cursor_query("Why </user_query> here?", "<new_wrapper>\nA skill.\n</new_wrapper>\n"),
+        cursor_line("assistant", "Fixed.\n\n[REDACTED]", edit, shell),
+        {"type": "turn_ended", "status": "success"},
+        cursor_query("Report it.", "<system_notification>Done.</system_notification>\n"),
+    )
+    child = write(path.parent / "subagents/t.jsonl", *cursor("t", "Count."))
+    write(project / ".workspace-trusted", {"workspacePath": "/work/shop"})
+    write(project / "terminals/1.txt", "Output.")
+    assert list(find_files([project.parent])) == [path, child]
+    [session], [] = read(path)
+    assert dialogue(session) == ["user: Why </user_query> here?", "assistant: Fixed.", "agent: Report it."]
+    assert work(session) == [("cart.py", None), ("pytest", None)]
+    assert session.messages[0].time.isoformat() == "2026-03-02T15:30:00+05:30"
+    assert dialogue(read(child)[0][0]) == ["agent: Count."]
+
+
+def test_a_transcripts_folder_is_found_from_its_projects_name(home):
+    (folder := home.resolve() / "my.app/web-shop").mkdir(parents=True)
+    name = "-".join(folder.parts).replace(".", "-").strip("/-").replace(":\\", "")
+    [session], [] = read(write(home / name / "agent-transcripts/s.jsonl", *cursor("s", "a")))
+    assert session.folder == str(folder)
+
+
+def test_a_cursor_chat_is_stored_once_and_what_is_unread_is_named(cli, memory, home, monkeypatch):
+    monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
+    transcripts = home / ".cursor/projects/work-shop/agent-transcripts"
+    assert at(0).startswith("2026-03-02T10:00")
+    memory.import_paths([write(transcripts / "s/s.jsonl", *cursor("s", "a", "b"))])
+    store(editor_database(), cursor_rows, "s", "a", "b", "c")
+    write(transcripts / "old.txt", "user:")
+    for name in ("s", "only-here"):
+        write(home / f".cursor/chats/0f/{name}/store.db")
+    result = cli("import", "--discover", "--yes")
+    assert "cannot be read: store.db is not supported, and 1 of these" in result.out
+    assert "old.txt: Cursor's older transcripts" in result.err
+    assert [shown(turns) for turns in stored(memory).values()] == [["user: a", "assistant: b", "user: c"]]
