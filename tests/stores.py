@@ -1,14 +1,13 @@
-"""Hosts' databases and logs for tests. Each builder takes a session's id and its texts, as in `transcripts`."""
+"""Hosts' databases. Each builder takes a session's id and its texts, as in `transcripts`."""
 
 import contextlib
 import json
 import sqlite3
 from pathlib import Path
 
-from transcripts import at, numbered_turns, pi
+from transcripts import START, at, goose, numbered_turns, opencode, pi
 
 FIXTURES = Path(__file__).with_name("fixtures") / "stores"
-START = 1772445600
 
 
 def execute(path, script="", rows=()):
@@ -34,40 +33,6 @@ def fixture(name):
 
 def schema_of(name):
     return "\n".join(line for line in fixture(name).splitlines() if line.startswith("CREATE"))
-
-
-def opencode(name, *texts):
-    info = {"id": name, "projectID": "p", "directory": "/work/shop", "time": {"created": START * 1000}}
-    messages = []
-    for n, role, text, _ in numbered_turns(texts):
-        time = {"created": (START + n) * 1000, "completed": (START + n) * 1000}
-        message = {"id": f"msg_{name}{n}", "role": role, "time": time}
-        messages.append({"info": message, "parts": [{"type": "text", "text": text}]})
-    return [{"info": info, "messages": messages}]
-
-
-def goose_message(role, content, second=0, **metadata):
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    return {"role": role, "created": START + second, "content": blocks, "metadata": metadata}
-
-
-def goose(name, *texts):
-    header = {"id": name, "working_dir": "/work/shop", "description": "", "message_count": len(texts)}
-    return [header, *(goose_message(role, text, n) for n, role, text, _ in numbered_turns(texts))]
-
-
-def cursor_line(role, text, *blocks):
-    return {"role": role, "message": {"content": [{"type": "text", "text": text}, *blocks]}}
-
-
-def cursor_query(text, context=""):
-    stamp = "<timestamp>Monday, Mar 2, 2026, 3:30 PM (UTC+5:30)</timestamp>"
-    return cursor_line("user", f"{context}{stamp}\n<user_query>\n{text}\n</user_query>")
-
-
-def cursor(_name, *texts):
-    turns = numbered_turns(texts)
-    return [cursor_query(text) if role == "user" else cursor_line(role, text) for _, role, text, _ in turns]
 
 
 def opencode_rows(name, *texts):
@@ -106,7 +71,7 @@ def goose_rows(name, *texts, messages=(), **header):
         yield "messages", row | {"created_timestamp": message["created"]}
 
 
-def cursor_rows(name, *texts, bubbles=(), **chat):
+def cursor_rows(name, /, *texts, bubbles=(), **chat):
     said = [
         {"bubbleId": key, "type": 1 + n % 2, "text": text, "createdAt": at(n)}
         for n, _, text, key in numbered_turns(texts)
@@ -135,6 +100,6 @@ SCHEMAS = {
 }
 
 
-def store(path, host, name, *texts, **more):
+def store(path, host, name, /, *texts, **more):
     """Add a session to a host's database, which is created if need be."""
     return execute(path, "" if path.exists() else SCHEMAS[host], host(name, *texts, **more))

@@ -130,8 +130,46 @@ def anthropic(name, *texts):
     return [{"system": "Be brief.", "messages": [messages[0], *tools, *messages[1:]]}]
 
 
-WITH_IDS = (chatgpt, claude_ai, codex, gemini, pi, claude_code)
-HOSTS = (*WITH_IDS, openai, anthropic)
+START = 1772445600
+"""`at(0)` as a Unix time."""
+
+
+def opencode(name, *texts):
+    info = {"id": name, "projectID": "p", "directory": "/work/shop", "time": {"created": START * 1000}}
+    messages = []
+    for n, role, text, _ in numbered_turns(texts):
+        time = {"created": (START + n) * 1000, "completed": (START + n) * 1000}
+        message = {"id": f"msg_{name}{n}", "role": role, "time": time}
+        messages.append({"info": message, "parts": [{"type": "text", "text": text}]})
+    return [{"info": info, "messages": messages}]
+
+
+def goose_message(role, content, second=0, **metadata):
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return {"role": role, "created": START + second, "content": blocks, "metadata": metadata}
+
+
+def goose(name, *texts):
+    header = {"id": name, "working_dir": "/work/shop", "description": "", "message_count": len(texts)}
+    return [header, *(goose_message(role, text, n) for n, role, text, _ in numbered_turns(texts))]
+
+
+def cursor_line(role, text, *blocks):
+    return {"role": role, "message": {"content": [{"type": "text", "text": text}, *blocks]}}
+
+
+def cursor_query(text, context=""):
+    stamp = "<timestamp>Monday, Mar 2, 2026, 3:30 PM (UTC+5:30)</timestamp>"
+    return cursor_line("user", f"{context}{stamp}\n<user_query>\n{text}\n</user_query>")
+
+
+def cursor(_name, *texts):
+    turns = numbered_turns(texts)
+    return [cursor_query(text) if role == "user" else cursor_line(role, text) for _, role, text, _ in turns]
+
+
+WITH_IDS = (chatgpt, claude_ai, codex, gemini, pi, claude_code, opencode, goose)
+HOSTS = (*WITH_IDS, cursor, openai, anthropic)
 
 
 def lines(records, **options):

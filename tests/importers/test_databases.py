@@ -200,7 +200,7 @@ def test_a_dream_sees_the_wal_and_reads_only_what_changed(memory, tmp_path, monk
         names.clear()
         with Git(memory.path) as git:
             count, warnings = incremental.import_pending(git, lambda *_: None)
-        return count, names, len(warnings)
+        return count, sorted(names), len(warnings)
 
     path = store(store(tmp_path / "in/opencode.db", opencode_rows, "s", "a"), opencode_rows, "t", "b")
     execute(
@@ -209,7 +209,7 @@ def test_a_dream_sees_the_wal_and_reads_only_what_changed(memory, tmp_path, monk
     names, real = [], opencode_store.read_session
     monkeypatch.setattr(opencode_store, "read_session", lambda *given: names.append(given[1]) or real(*given))
     with in_wal_mode(path) as host:
-        memory.import_paths([path.parent])
+        memory.import_paths([path.parent], remember=True)
         assert nightly() == (0, ["broken"], 1)
         size = path.stat().st_size
         insert(host, opencode_rows("t", "b", "c"))

@@ -3,23 +3,22 @@
 import json
 
 import zstandard
-from stores import (
-    FIXTURES,
-    SCHEMAS,
+from stores import FIXTURES, SCHEMAS, cursor_rows, execute, fixture, goose_rows, openclaw_rows, store
+from transcripts import (
     cursor,
     cursor_line,
     cursor_query,
-    cursor_rows,
-    execute,
-    fixture,
+    entry,
     goose,
     goose_message,
-    goose_rows,
-    openclaw_rows,
+    lines,
     opencode,
-    store,
+    pi,
+    read,
+    save,
+    shown,
+    stored,
 )
-from transcripts import at, entry, lines, pi, read, save, shown, stored
 
 from brain.formats.session import Session
 from brain.formats.work import work_record
@@ -36,7 +35,7 @@ def dialogue(session):
 
 def work(source):
     """The files changed, and the commands with their statuses, that the record of work finds."""
-    session = reconcile(Session(id="s", source=source.source, project=source.folder), source)
+    session = reconcile(Session(id="s", source=source.source, turns=(), project=source.folder), source)
     return [(item.value, item.status) for item in work_record(session) if item.kind in ("changed", "command")]
 
 
@@ -246,7 +245,6 @@ def test_a_transcripts_folder_is_found_from_its_projects_name(home):
 def test_a_cursor_chat_is_stored_once_and_what_is_unread_is_named(cli, memory, home, monkeypatch):
     monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
     transcripts = home / ".cursor/projects/work-shop/agent-transcripts"
-    assert at(0).startswith("2026-03-02T10:00")
     memory.import_paths([write(transcripts / "s/s.jsonl", *cursor("s", "a", "b"))])
     store(editor_database(), cursor_rows, "s", "a", "b", "c")
     write(transcripts / "old.txt", "user:")

@@ -72,26 +72,32 @@ def read_session(database: Database, session_id: str, report: Report) -> SourceS
     if not messages:
         return None
     messages[0] = replace(messages[0], branch=chat.text("createdonbranch") or _only_branch(chat))
+    folder = folder or _workspace_folders(database.path, database.path.stat().st_mtime_ns).get(session_id)
     return SourceSession(
         source="cursor",
         id=session_id,
-        messages=with_keys(session_id, messages),
+        messages=with_keys(session_id, folder, messages),
         title=chat.text("name"),
         started=report.time(chat, "createdat"),
-        folder=folder or _workspace_folders(database.path, database.path.stat().st_mtime_ns).get(session_id),
+        folder=folder,
     )
 
 
-def with_keys(session_id: str, messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Key by what a duplicated chat and a transcript keep: texts, and the opening prompt with its minute."""
-    keys, keyed = ContentKeys(), list[Message]()
+def with_keys(session_id: str, folder: str | None, messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Key by what a duplicated chat and a transcript keep: texts, the folder, and how and when it opened."""
+    keys, keyed, project = ContentKeys(), list[Message](), slug(folder)
     for message in messages:
         first = keyed[0] if keyed else message
         scope = (first.time.timestamp() // 60, first.text[:200]) if first.time else session_id
         answers = keyed[-1].key if keyed and message.part in ("result", "error") else None
-        key = keys.next("cursor", scope, message.role, message.text)
+        key = keys.next("cursor", project, scope, message.role, message.text)
         keyed.append(replace(message, key=key, answers=answers))
     return tuple(keyed)
+
+
+def slug(path: object) -> str:
+    """A folder as Cursor names its project: with dashes for all but letters and digits."""
+    return re.sub(r"[^a-z0-9]+", "-", str(path).lower()).strip("-")
 
 
 def _range(prefix: str) -> tuple[str, str]:
@@ -111,7 +117,7 @@ def _bubbles(database: Database, session_id: str, chat: Fields, report: Report) 
     """The bubbles that the chat shows. Reverted ones may stay in the table, but are not in this list."""
     headers = chat.items("fullconversationheadersonly")
     if not chat.has("fullconversationheadersonly", "conversation"):
-        report.unknown("a chat without a list of messages")
+        report.unknown("a chat without a list of messages", chat)
     if not headers:
         yield from report.objects(chat.items("conversation"))
     for header in report.objects(headers):

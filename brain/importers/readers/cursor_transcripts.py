@@ -13,7 +13,7 @@ from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tool_input import EDITOR
 from brain.hosts.cursor import editor_database
 from brain.importers.messages import blocks_of, paragraphs, text_or_placeholder, tool_call, tool_result
-from brain.importers.readers.cursor_editor import has_chat, with_keys
+from brain.importers.readers.cursor_editor import has_chat, slug, with_keys
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
@@ -52,7 +52,8 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
                 messages.append(replace(piece, time=messages[-1].time) if is_reply else piece)
         except FormatError as error:
             report.lose(error)
-    session = SourceSession("cursor", path.stem, with_keys(path.stem, messages), folder=_folder(path))
+    folder = _folder(path)
+    session = SourceSession("cursor", path.stem, with_keys(path.stem, folder, messages), folder=folder)
     yield from report.if_has_dialogue(session)
     yield from report.notices()
 
@@ -111,7 +112,7 @@ def _time(context: str) -> datetime | None:
 
 
 def _folder(path: Path) -> str | None:
-    """The working folder. The project's name is that path with dashes for all but letters and digits."""
+    """The working folder, of which the project's name is a lossy encoding."""
     project = next(
         (folder.parent for folder in path.absolute().parents if folder.name == "agent-transcripts"), None
     )
@@ -120,22 +121,18 @@ def _folder(path: Path) -> str | None:
     marker = project / ".workspace-trusted"
     if marker.is_file() and (folder := Fields(Report(path, "Cursor").load(marker)).text("workspacepath")):
         return folder
-    name = _slug(project.name)
+    name = slug(project.name)
     drive = Path(f"{name[:1].upper()}:/")
     matches = list(_folders_named(name, drive if drive.is_absolute() else Path("/")))
     # Failing that, the name still keeps the chat apart from other projects.
     return str(matches[0]) if len(matches) == 1 else f"/{project.name}"
 
 
-def _slug(path: object) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", str(path).lower()).strip("-")
-
-
 def _folders_named(name: str, folder: Path) -> Iterator[Path]:
-    if _slug(folder) == name:
+    if slug(folder) == name:
         yield folder
         return
     with contextlib.suppress(OSError):
         for child in folder.iterdir():
-            if _slug(child.name) and f"{name}-".startswith(f"{_slug(child)}-") and child.is_dir():
+            if slug(child.name) and f"{name}-".startswith(f"{slug(child)}-") and child.is_dir():
                 yield from _folders_named(name, child)

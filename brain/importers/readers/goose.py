@@ -23,6 +23,7 @@ from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 from brain.importers.streams.sqlite import Database
+from brain.importers.wrappers import with_wrappers_apart
 
 # Logs and exports. A log's first line describes the session, and the file's name is its id.
 
@@ -171,7 +172,7 @@ class _Log:
         return SourceSession(
             source="goose",
             id=self.header.text("id") or default_id,
-            messages=tuple(self._messages),
+            messages=tuple(with_wrappers_apart(self._messages)),
             title=self.header.text("name", "description"),
             folder=self.header.text("workingdir"),
         )

@@ -11,6 +11,7 @@ from brain.importers.messages import ContentKeys, output_text, paragraphs, tool_
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
+from brain.importers.wrappers import with_wrappers_apart
 
 _REFUSAL = re.compile(
     r"(?:Error: )?The user rejected permission .{0,40} the following feedback: (.+)", re.DOTALL
@@ -38,7 +39,7 @@ def session_of(info: Fields, entries: list[object], report: Report) -> SourceSes
     return SourceSession(
         source="opencode",
         id=info.text("id"),
-        messages=tuple(_messages(info, entries, report)),
+        messages=tuple(with_wrappers_apart(_messages(info, entries, report))),
         title=None if title.startswith(("New session - ", "Child session - ")) else title or None,
         started=report.time(Fields(info.get("time")), "created"),
         folder=info.text("directory"),
@@ -97,7 +98,7 @@ def _reply(parts: list[Fields]) -> Iterator[Message]:
 
 
 def _typed_in(tool: str | None, state: Fields) -> str:
-    """The reason that the user gave for refusing a call, or the answers that are none of a question's options."""
+    """The user's reason for refusing a call, or the answers that are none of a question's options."""
     if refusal := _REFUSAL.match(state.text("error") or ""):
         return refusal[1]
     questions = Fields(state.get("input")).items("questions") if tool == "question" else []
