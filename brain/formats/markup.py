@@ -23,6 +23,8 @@ _ACTIVE = re.compile(
     r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|(?<!\S)#(?!\s)|(?<==)=|=(?==)|(?<=%)%|%(?=%)"
     r"|:(?<=c:)(?<![^\W_]c:)(?=[0-9a-z]{10}(?![^\W_]))"
 )
+# Every character that `_ACTIVE` can match. This is searched many times faster.
+_MAY_BE_ACTIVE = re.compile(r"[\\`*\[\]<~_&#=%:]")
 _OPENS_BLOCK = re.compile(r"^(?:([0-9]{1,9})(?=[.)](?:\s|$))|(?=[>#=|+-]|:-))")
 _LEAVES_PARAGRAPH = re.compile(
     r"^(?:([0-9]{1,9})(?=[.)](?:\s|$))|(?=>|(?:#{1,6}|[-+*])(?:\s|$)|~~~|\[[^\[\]]+\]:$))"
@@ -86,12 +88,13 @@ def unescape(source: str) -> str:
 
 def is_inert(line: str) -> bool:
     """Whether a line renders as itself without escaping."""
-    return not (line[:1].isspace() or _ACTIVE.search(line) or _OPENS_BLOCK.match(line) or line.count("$") > 1)
+    is_active = (first := _MAY_BE_ACTIVE.search(line)) and _ACTIVE.search(line, first.start())
+    return not (is_active or line[:1].isspace() or _OPENS_BLOCK.match(line) or line.count("$") > 1)
 
 
 def fence_for(text: str, least: int = 3) -> str:
     """A run of backticks that the text cannot close."""
-    longest = max(map(len, re.findall(r"`+", text)), default=0)
+    longest = max(map(len, re.findall(r"``*", text)), default=0)  # Far faster than "`+".
     return "`" * max(least, longest + 1)
 
 
