@@ -259,7 +259,7 @@ class LogLocation:
 
 
 def discover(is_excluded: Callable[[Path], bool]) -> list[LogLocation]:
-    locations = []
+    locations: list[LogLocation] = []
     for host in all_hosts():
         locations += (_measure(host, path, is_excluded) for path in _log_paths(host))
         with contextlib.suppress(OSError):

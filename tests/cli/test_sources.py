@@ -11,8 +11,7 @@ import pytest
 from support import brain, git, session
 
 from brain import Memory
-from brain.ops.importing import batch as importing
-from brain.ops.importing import incremental
+from brain.ops.importing import incremental, reading
 from brain.ops.source_registry import source_paths
 from brain.settings import settings_file
 
@@ -46,8 +45,10 @@ def logs(tmp_path):
 @pytest.fixture
 def reads(monkeypatch):
     """The names of the files that imports open."""
-    names, real = [], importing.read_path
-    monkeypatch.setattr(importing, "read_path", lambda path: names.append(path.name) or real(path))
+    names, real = [], reading.read_path
+    monkeypatch.setattr(
+        reading, "read_path", lambda path, *rest: names.append(path.name) or real(path, *rest)
+    )
     return names
 
 

@@ -16,7 +16,7 @@ from brain.hooks.capture import HookInput, catch_up
 from brain.hosts import integrations
 from brain.importers.files import host_folders
 from brain.importers.transcripts import read_path
-from brain.ops.importing import batch
+from brain.ops.importing import reading
 from brain.ops.sanitize import safe_text
 from brain.store import capture_queue, failures
 
@@ -207,11 +207,11 @@ def hand_over(folder, name, memory=None):
 def test_a_log_that_vanishes_before_it_is_read_stays_due(memory, home, monkeypatch, folder):
     log = hand_over(home / folder, "ses_1", memory)
 
-    def delete_and_read(file):
+    def delete_and_read(file, _unchanged):
         log.unlink(missing_ok=True)
         return read_path(file)
 
-    monkeypatch.setattr(batch, "read_path", delete_and_read)
+    monkeypatch.setattr(reading, "read_path", delete_and_read)
     catch_up(memory.path, HookInput())
     assert len(capture_queue.list_due(memory.path)) == 1
     catch_up(memory.path, HookInput())

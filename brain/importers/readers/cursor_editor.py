@@ -182,7 +182,7 @@ def _folder_of(uri: object) -> str | None:
 @lru_cache(maxsize=1)
 def _workspace_folders(path: Path, _modified: int) -> dict[str, str]:
     """Each chat's folder. Older chats do not name theirs: the workspace's own database lists them."""
-    folders = {}
+    folders: dict[str, str] = {}
     for file in sorted(path.parent.parent.glob("workspaceStorage/*/workspace.json")):
         with (
             contextlib.suppress(FormatError, OSError, ValueError, RecursionError),
