@@ -34,6 +34,7 @@ __all__ = [  # noqa: F405
     "Forgotten",
     "FormatError",
     "Hit",
+    "ImportCount",
     "ImportResult",
     "LogEntry",
     "Memory",

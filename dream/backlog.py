@@ -106,7 +106,7 @@ class BacklogFilter:
         batch: list[PendingSession] = []
         for info in (info for info in reversed(backlog) if info.project == backlog[-1].project):
             pending = self.pending(tree, info)
-            first, *rest = pending.digest(tree).parts(characters)
+            first, *rest = pending.digest(tree).by_number().parts(characters)
             if batch and (rest or len(first.text) > characters or len(batch) == max_sessions):
                 break
             batch.append(replace(pending, turns=rest[0].entries[0][0] - 1) if rest else pending)

@@ -3,12 +3,15 @@
 Only a turn's label starts at the margin. Further lines are indented, so no text can pose as another turn.
 """
 
+import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
+from itertools import groupby, islice, takewhile, zip_longest
+from operator import itemgetter
 
+from brain.formats import layout
 from brain.formats.session import Session, Turn
 from brain.formats.tool_calls import tool_calls_of
 from brain.formats.work import Entry
@@ -17,13 +20,16 @@ from brain.text.own_output import without_own_output
 from brain.text.secrets import redact
 from brain.text.secrets.private import find_custom
 from brain.text.words import clip
-from brain.wiki import sessions, work
+from brain.wiki import claims, sessions, work
 from brain.wiki.tree import Tree
+from brain.write.withdrawn_turns import EVIDENCE_WITHDRAWN, follow_quote
 
 _USER_CHARS = 5000
 _DOCUMENT_CHARS = 20_000
 _MESSAGE_CHARS = 2000
 _LINE_CHARS = 160
+_CONTEXT_TURNS = 2
+_CONTEXT_CHARS = 800
 _EVENT_CHARS = 400
 # A shorter message between tool calls only announces the assistant's next step.
 _LONG_MESSAGE = 300
@@ -48,6 +54,10 @@ class Digest:
     def text(self) -> str:
         return "\n".join((self.heading, *(entry for _, entry in self.entries)))
 
+    def by_number(self) -> "Digest":
+        """The same entries by turn number, which is how a summary records how far it goes."""
+        return Digest(self.heading, tuple(sorted(self.entries)))
+
     def parts(self, characters: int) -> Iterator["Digest"]:
         """Split between turns into digests of about this size. Yields at least one."""
         start = size = 0
@@ -69,22 +79,33 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
     shown = {number: _redacted(text) for number, text in _work_lines(session, record).items()} | _dialogue(
         session
     )
-    entries, day = [], session.started.date() if session.started else None
-    for turn in session.turns[first - 1 : last]:
-        if text := shown.get(turn.number):
-            time = session.time_of(turn)
-            label = turn_label(session, turn, tree.deletions).removesuffix(
-                f" {time:%Y-%m-%d %H:%M}" if time else ""
-            )
-            if turn.role == "tool" and not retraction_label(session, turn, tree.deletions):
-                label = f"t{turn.number} tool"
-            if time and time.date() != day:
-                day = time.date()
-                label += f" {day:%A %Y-%m-%d}"
-            entries.append((turn.number, f"{label}: {indented(text)}"))
+    entries: list[tuple[int, str]] = []
+    day = session.started.date() if session.started else None
+    turns = [turn for turn in session.in_order() if shown.get(turn.number) and turn.number <= last]
+    context, lost = _context(turns, first), _lost_claims(tree, transcript, session)
+    for turn in (turn for turn in turns if turn.number >= first or turn.number in context):
+        time, text = session.time_of(turn), shown[turn.number]
+        label = turn_label(session, turn, tree.deletions).removesuffix(
+            f" {time:%Y-%m-%d %H:%M}" if time else ""
+        )
+        if turn.role == "tool" and not retraction_label(session, turn, tree.deletions):
+            label = f"t{turn.number} tool"
+        if time and time.date() != day:
+            day = time.date()
+            label += f" {day:%A %Y-%m-%d}"
+        if turn.number in context:
+            label, text = f"{label} [read before]", _clip_middle(text, _CONTEXT_CHARS)
+        lines = (f"{label}: {indented(text)}", *lost.get(turn.number, ()))
+        entries.append((context.get(turn.number, turn.number), "\n".join(lines)))
+    # A turn and its context are one entry, so that no split parts them.
+    entries = [
+        (number, "\n".join(text for _, text in group)) for number, group in groupby(entries, itemgetter(0))
+    ]
     heading = (
         f"Session {quoted(sessions.short_id(tree, session.id))}",
         f"turns {first} to {last}",
+        "in the order said, not by number" if session.order.runs else None,
+        "with turns marked [read before] only as context" if context else None,
         f"started {session.started:%A %Y-%m-%d}" if session.started else "undated",
         f"kind {quoted(session.kind)}" if session.kind != "conversation" else None,
         session.title and f"title {quoted(_redacted(session.title))}",
@@ -94,13 +115,45 @@ def digest_of(tree: Tree, transcript: str, first: int = 1, last: int | None = No
     return Digest(", ".join(filter(None, heading)), tuple(entries))
 
 
+def _context(turns: Sequence[Turn], first: int) -> dict[int, int]:
+    """Map the dialogue around each turn that was found late, among turns already read, to that turn."""
+    turns = [turn for turn in turns if turn.role != "tool" or turn.number >= first]
+    end = max((index for index, turn in enumerate(turns) if turn.number < first), default=0)
+    context: dict[int, int] = {}
+    for index in (index for index in range(end) if turns[index].number >= first):
+        for side in (reversed(turns[:index]), turns[index + 1 :]):
+            for near in takewhile(lambda turn: turn.number < first, islice(side, _CONTEXT_TURNS)):
+                context.setdefault(near.number, turns[index].number)
+    return context
+
+
+def _lost_claims(tree: Tree, transcript: str, session: Session) -> dict[int, list[str]]:
+    """By turn, a line for each claim that closed when the turn replaced another, and whose quote it has."""
+    lines: dict[int, list[str]] = {}
+    for stored in claims.citing(tree, transcript) if any(turn.withdrawn for turn in session.turns) else ():
+        if stored.claim.note != EVIDENCE_WITHDRAWN or all(map(layout.is_summary, stored.files)):
+            continue
+        for citation in (citation for citation in stored.claim.citations if citation.path == transcript):
+            moved = follow_quote(session, citation)
+            if moved and moved != citation and not claims.blocking_deletion(tree, moved):
+                text, quote = (
+                    json.dumps(_redacted(part), ensure_ascii=False)
+                    for part in (stored.claim.text, citation.quote)
+                )
+                lines.setdefault(moved.turn, []).append(
+                    f"t{moved.turn} note: the claim {text} closed, since it cited a misread copy of this "
+                    f"turn, for the words {quote}. Observe again whatever this speaker's words support."
+                )
+    return lines
+
+
 def _redacted(text: str) -> str:
     """Apply the user's redaction patterns, which may be newer than the stored text."""
     return redact(text) if find_custom(text) else text
 
 
 def _dialogue(session: Session) -> dict[int, str]:
-    live = [turn for turn in session.turns if turn.live]
+    live = [turn for turn in session.in_order() if turn.live]
     return {
         turn.number: _turn_text(session, turn, after)
         for turn, after in zip_longest(live, live[1:])
@@ -176,7 +229,8 @@ def _work_lines(session: Session, record: Sequence[Entry]) -> dict[int, str]:
             command = calls[entry.turn].command.partition("|")[0].partition("\n")[0]
             if _CHECK.search(command):
                 checks[command, not entry.status] = result.number, _outcome(command, entry.status, result)
-    return shown | dict(sorted(checks.values())[-_MAX_CHECKS:]) | created
+    outcomes = sorted(checks.values(), key=lambda check: session.order.position(check[0]))
+    return shown | dict(outcomes[-_MAX_CHECKS:]) | created
 
 
 def _outcome(command: str, status: int, result: Turn) -> str:

@@ -1,10 +1,12 @@
 """The `Session` and `Turn` types, which hold all of a memory's evidence."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, get_args
+
+from brain.formats.order import Order
 
 Role = Literal["user", "assistant", "agent", "tool", "event", "system"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -64,7 +66,10 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    """A conversation, a `remember`, a document or a connector's reply. `turns[n - 1].number == n`."""
+    """A conversation, a `remember`, a document or a connector's reply.
+
+    `turns[n - 1].number == n`. To read the conversation, use `in_order`, `earlier` and `later`.
+    """
 
     id: str
     turns: Sequence[Turn]
@@ -79,6 +84,7 @@ class Session:
     """(turn number, Git branch) for each checkout that the source logged."""
     project_aliases: tuple[str, ...] = ()
     """The project's other names in this session: its folder, or its names before a merge."""
+    order: Order = field(default_factory=Order)
 
     @property
     def root(self) -> str | None:
@@ -88,13 +94,35 @@ class Session:
     def turn(self, number: int) -> Turn | None:
         return self.turns[number - 1] if 1 <= number <= len(self.turns) else None
 
+    def in_order(self) -> Sequence[Turn]:
+        """The turns in the order in which they were said."""
+        return tuple(self._at(range(1, len(self.turns) + 1))) if self.order.runs else self.turns
+
+    def earlier(self, number: int) -> Iterator[Turn]:
+        """The turns that were said before this one, nearest first."""
+        return self._at(range(min(self.order.position(number) - 1, len(self.turns)), 0, -1))
+
+    def later(self, number: int) -> Iterator[Turn]:
+        """The turns that were said after this one, nearest first."""
+        return self._at(range(self.order.position(number) + 1, len(self.turns) + 1))
+
+    def _at(self, positions: range) -> Iterator[Turn]:
+        return (self.turns[number - 1] for number in self.order.numbers(positions))
+
     def before(self, number: int) -> Turn | None:
         """The nearest live turn before this one."""
-        earlier = (self.turns[index] for index in range(min(number - 1, len(self.turns)) - 1, -1, -1))
-        return next((turn for turn in earlier if turn.live), None)
+        return next((turn for turn in self.earlier(number) if turn.live), None)
 
     def time_of(self, turn: Turn) -> datetime | None:
         return turn.time or self.started
+
+
+def is_same_message(one: Turn, other: Turn) -> bool:
+    """Whether two turns of a session can be two readings of one message, with another role or more text."""
+    shorter, longer = sorted((one.text, other.text), key=len)
+    return bool(one.key and one.key == other.key) or bool(
+        one.time == other.time and shorter and shorter in longer
+    )
 
 
 def clean_agent_name(name: str) -> str:

@@ -45,6 +45,11 @@ class SourceSession:
     folder: str | None = None
     """The working folder."""
     project_aliases: tuple[str, ...] = ()
+    passed_over: tuple[str | datetime, ...] = ()
+    """What the log has, but the reader may have left out: messages' keys, or else prompts' times.
+
+    A turn that an earlier reader made of one is withdrawn. Absence alone could mean a shorter copy.
+    """
 
 
 @dataclass(frozen=True, slots=True)

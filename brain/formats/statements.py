@@ -54,7 +54,7 @@ def sentences(text: str) -> list[str]:
 
 
 def _from_user_turns(session: Session) -> Iterator[TypedStatement]:
-    dialogue = [turn for turn in session.turns if turn.live and turn.role in ("user", "assistant")]
+    dialogue = [turn for turn in session.in_order() if turn.live and turn.role in ("user", "assistant")]
     chat = not session.project and any(turn.role == "assistant" for turn in dialogue)
     # A chat with a long first turn was set up by a template or a document, or has lost its start.
     if chat and len(without_own_output(dialogue[0].text)) > _MAX_TYPED_CHARACTERS:

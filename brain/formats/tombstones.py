@@ -108,6 +108,10 @@ class TombstoneFilter:
         )
 
     @property
+    def forgets_sessions(self) -> bool:
+        return bool(self._sessions)
+
+    @property
     def forgets_projects(self) -> bool:
         return bool(self._projects)
 

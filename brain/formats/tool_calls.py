@@ -88,10 +88,11 @@ class Call:
 def tool_calls_of(session: Session) -> list[Call]:
     """The live calls with their results. If the source does not pair them, calls are recognised by text."""
     calls: dict[int, Call] = {}
-    for turn in session.turns:
+    turns = session.in_order()
+    for index, turn in enumerate(turns):
         if turn.role != "tool" or not turn.live:
             continue
-        answered = turn.answers or turn.number - 1
+        answered = turn.answers or (turns[index - 1].number if index else 0)
         unpaired = turn.answers is None and turn.part != "error"
         if turn.part == "call" or (unpaired and _looks_like_call(turn.text)):
             calls[turn.number] = Call(turn, dict(_ARGUMENT.findall(without_own_output(turn.text))))

@@ -13,6 +13,7 @@ from brain.errors import FormatError
 from brain.formats import frontmatter, markup
 from brain.formats.encoding import Encoding, storable, text_lines
 from brain.formats.frontmatter import FrontMatter
+from brain.formats.order import Order
 from brain.formats.session import ROLES, Role, Session, ToolPart, Turn
 from brain.formats.times import format_instant, start_of
 from brain.text.words import fold_space
@@ -30,6 +31,8 @@ _TURN = re.compile(
     r"(?: <!-- k:(?P<key>\w+) -->)?[ \t]*(?:\n|\Z)"
 )
 _BRANCH = re.compile(r"t([1-9]\d{0,8}) (\S+)")
+POINTER = re.compile(r"^\*(?:Said after|Next comes) \[t\d+\]\(#t\d+\)\.\*(?:\r?\n){0,2}", re.MULTILINE)
+"""A line that guides a reader of the file where the turns are out of order. Only `order` is parsed."""
 _FENCE = re.compile(r"(`{3,})text")
 
 
@@ -88,14 +91,21 @@ class Transcript:
             if value != old_fields[key]:
                 front = front.with_field(key, value, newline)
         parts = [front.raw + self.head[len(self.front.raw) :]]
+        pointers, old_pointers = _pointers(session), _pointers(self.session)
         for turn in session.turns:
-            if turn == self.session.turn(turn.number):
+            pointer, is_same = pointers.get(turn.number, ""), turn == self.session.turn(turn.number)
+            if is_same and pointer == old_pointers.get(turn.number, ""):
                 parts.append(self.chunks[turn.number - 1])
                 continue
             while not parts[-1].endswith(newline * 2):
                 parts[-1] += newline
+            if is_same:
+                kept = POINTER.sub("", self.chunks[turn.number - 1])
+                text = kept.replace(newline, "\n").rstrip("\n") + "\n"
+            else:
+                text = _format_turn(turn)
             gap = "\n" if turn.number < len(session.turns) else ""
-            parts.append((_format_turn(turn) + gap).replace("\n", newline))
+            parts.append((text + pointer + gap).replace("\n", newline))
         return self.encoding.encode("".join(parts))
 
 
@@ -136,7 +146,20 @@ class _LazyTurns(Sequence[Turn]):
 
 
 def render(session: Session) -> bytes:
-    return "\n".join((frontmatter.render(_fields(session)), *map(_format_turn, session.turns))).encode()
+    pointers = _pointers(session)
+    chunks = (_format_turn(turn) + pointers.get(turn.number, "") for turn in session.turns)
+    return "\n".join((frontmatter.render(_fields(session)), *chunks)).encode()
+
+
+def _pointers(session: Session) -> dict[int, str]:
+    """The `POINTER` lines to put under each turn whose neighbour in the file is not its neighbour in time."""
+    lines: dict[int, str] = {}
+    numbers = session.order.numbers(range(1, len(session.turns) + 1)) if session.order.runs else ()
+    for first, second in pairwise(numbers):
+        if second != first + 1:
+            lines[first] = lines.get(first, "") + f"\n*Next comes [t{second}](#t{second}).*\n"
+            lines[second] = f"\n*Said after [t{first}](#t{first}).*\n"
+    return lines
 
 
 def _fields(session: Session) -> dict[str, frontmatter.Field]:
@@ -150,6 +173,7 @@ def _fields(session: Session) -> dict[str, frontmatter.Field]:
         "project": session.project,
         "project_aliases": list(session.project_aliases) or None,
         "branches": [f"t{turn} {name}" for turn, name in session.branches] or None,
+        "order": session.order.texts() or None,
     }
 
 
@@ -174,6 +198,7 @@ def _read_session(front: FrontMatter, turns: Sequence[Turn]) -> Session:
         branches=tuple(
             (int(match[1]), match[2]) for match in map(_BRANCH.fullmatch, front.texts("branches")) if match
         ),
+        order=Order.parse(front.texts("order"), len(turns)),
     )
 
 

@@ -74,7 +74,7 @@ class Entry(NamedTuple):
 
 
 def work_record(session: Session) -> list[Entry]:
-    """The entries in turn order. Files inside the project are relative to its root."""
+    """The entries in the order of their turns. Files inside the project are relative to its root."""
     if session.kind != "conversation":
         return []
     calls = tool_calls_of(session)
@@ -84,7 +84,9 @@ def work_record(session: Session) -> list[Entry]:
         entries += _command_entries(session, call, steps)
     # A name with a forgotten part no longer identifies anything.
     entries = [entry for entry in entries if entry.kind == "command" or MARK not in entry.value]
-    return sorted((*entries, *_tickets(session, entries)), key=lambda entry: entry.turn)
+    return sorted(
+        (*entries, *_tickets(session, entries)), key=lambda entry: session.order.position(entry.turn)
+    )
 
 
 def project_path(path: str, project: str | None) -> str:
@@ -151,7 +153,7 @@ def _period_entry(session: Session, kind: Kind, value: str, turns: Sequence[Turn
 
 def _days(session: Session) -> Iterator[Entry]:
     days: dict[str, list[Turn]] = {}
-    for turn in session.turns:
+    for turn in session.in_order():
         if turn.live and (time := session.time_of(turn)):
             days.setdefault(time.date().isoformat(), []).append(turn)
     return (_period_entry(session, "day", day, turns) for day, turns in days.items())
@@ -167,7 +169,7 @@ def _branches(session: Session, runs: Sequence[tuple[Call, list[Step]]]) -> Iter
     changes = shown | dict(session.branches)
     branches: dict[str, list[Turn]] = {}
     branch = NO_BRANCH
-    for turn in session.turns if changes else ():
+    for turn in session.in_order() if changes else ():
         if changes.get(turn.number, branch) != branch:
             branch = changes[turn.number]
             branches[branch] = []
@@ -203,7 +205,7 @@ def _files(
                     (changed if in_place else read).setdefault(path, call.turn.number)
     by_kind: tuple[tuple[Kind, dict[str, int]], ...] = (("read", read), ("changed", changed))
     for kind, files in by_kind:
-        latest_first = sorted(files.items(), key=lambda item: -item[1])
+        latest_first = sorted(files.items(), key=lambda item: -session.order.position(item[1]))
         for path, turn in {project_path(path, session.root): turn for path, turn in latest_first}.items():
             yield Entry(kind, path, turn, _time(session, turn))
 
@@ -253,9 +255,9 @@ def _tickets(session: Session, entries: Sequence[Entry]) -> Iterator[Entry]:
                 first_turns.setdefault(key.upper(), entry.turn)
     if session.project or any(turn.role == "tool" for turn in session.turns):
         texts += [(turn.number, turn.text) for turn in session.turns if turn.role == "user" and turn.live]
-    for number, text in sorted(texts):
+    for number, text in sorted(texts, key=lambda item: (session.order.position(item[0]), item[1])):
         for key in _ticket_ids(without_own_output(text)):
-            first_turns[key] = min(number, first_turns.get(key, number))
+            first_turns[key] = min(number, first_turns.get(key, number), key=session.order.position)
     return (Entry("ticket", key, turn, _time(session, turn)) for key, turn in first_turns.items())
 
 

@@ -8,7 +8,7 @@ from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.claim import Citation, Claim
 from brain.formats.deletions import span_of
-from brain.formats.session import Session, Turn
+from brain.formats.session import Session, Turn, is_same_message
 from brain.gate.edits import Edit, new_citations
 from brain.gate.grounding import Evidence, Fault, Names, Statement, ground
 from brain.logic.diagnostics import RuleError
@@ -99,7 +99,25 @@ def faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:
         earlier = claims.copies(tree.base, claim.id or "").values()
         if all({*old.citations} <= {*claim.citations} or old.closed for old in earlier):
             return [fault for fault in all_faults if not fault.heuristic]
+    # Following its quotes to the turns that replaced them must not reopen doubts that were already settled.
+    if all_faults and (old := _before_moving(tree, claim, path)):
+        settled = {fault for fault in _all_faults(tree.base, old, path) if fault.heuristic}
+        return [fault for fault in all_faults if fault not in settled]
     return all_faults
+
+
+def _before_moving(tree: Tree, claim: Claim, path: str) -> Claim | None:
+    """The committed claim, if it differs only in quoting the same messages under new turn numbers."""
+    old = claims.copies(tree.base, claim.id or "").get(path)
+    if old is None or old.content != claim.content or old.citations == claim.citations:
+        return None
+
+    def is_kept(was: Citation, now: Citation) -> bool:
+        session = tree.session(was.path) if (was.path, was.quote) == (now.path, now.quote) else None
+        one, other = (session.turn(was.turn), session.turn(now.turn)) if session else (None, None)
+        return was == now or bool(one and other and one.withdrawn and is_same_message(one, other))
+
+    return old if all(any(is_kept(was, now) for now in claim.citations) for was in old.citations) else None
 
 
 def _all_faults(tree: Tree, claim: Claim, path: str) -> list[Fault]:

@@ -84,7 +84,7 @@ def last_conversations(
 
 
 def _last_branch(catalog: RowSource, path: str) -> str | None:
-    query = "SELECT value FROM {db}.work WHERE {seen} AND path = ? AND +kind = 'branch' ORDER BY turn"
+    query = "SELECT value FROM {db}.work WHERE {seen} AND path = ? AND +kind = 'branch' ORDER BY rowid"
     return next((name for (name,) in catalog.rows(query, path)[-1:]), None)
 
 

@@ -95,20 +95,21 @@ def turn_excerpt(
 
 def session_page(
     session: Session,
-    first_turn: int = 1,
+    first_turn: int | None = None,
     max_chars: int = PAGE_CHARS,
     offset: int = 0,
     log: Sequence[Deletion] = (),
 ) -> str:
-    """Whole turns from `first_turn` on. The first starts at its character `offset`."""
-    total = len(session.turns)
-    if not 1 <= first_turn <= max(total, 1):
+    """Whole turns from `first_turn` on, in the order said. The first starts at its character `offset`."""
+    turns, total = session.in_order(), len(session.turns)
+    if first_turn is not None and not 1 <= first_turn <= max(total, 1):
         raise UsageError(f"Session {session.id} has turns 1 to {total}; there is no turn {first_turn}.")
     entries = (
         _Entry(turn.number, f"{turn_label(session, turn, log)}: ", "" if turn.forgotten else turn.text)
-        for turn in session.turns[first_turn - 1 :]
+        for turn in turns[session.order.position(first_turn) - 1 if first_turn else 0 :]
     )
-    return _page(_heading(session), entries, total, max_chars, offset, lambda number: f"t{number}")
+    last = turns[-1].number if turns else 0
+    return _page(_heading(session), entries, last, max_chars, offset, lambda number: f"t{number}")
 
 
 def text_page(name: str, text: str, first_line: int = 1, max_chars: int = PAGE_CHARS, offset: int = 0) -> str:
@@ -127,7 +128,7 @@ def text_page(name: str, text: str, first_line: int = 1, max_chars: int = PAGE_C
 def _heading(session: Session) -> str:
     parts = (
         f"Session {quoted(session.id)}",
-        f"{len(session.turns)} turns",
+        f"{len(session.turns)} turns{' in the order said, not by number' if session.order.runs else ''}",
         f"kind {quoted(session.kind)}" if session.kind != "conversation" else None,
         session.title and f"title {quoted(session.title)}",
         session.project and f"project {quoted(session.project)}",
@@ -139,7 +140,7 @@ def _heading(session: Session) -> str:
 def _page(
     heading: str,
     entries: Iterable[_Entry],
-    total: int,
+    last: int,
     max_chars: int,
     offset: int,
     name: Callable[[int], str],
@@ -157,7 +158,7 @@ def _page(
             room, offset = room - len(line) - 1, 0
             continue
         if len(lines) > 1:
-            lines.append(f"[More: {name(entry.number)} to {name(total)}. Go on with start={entry.number}.]")
+            lines.append(f"[More: {name(entry.number)} to {name(last)}. Go on with start={entry.number}.]")
             break
         end = _end_within(entry.text, offset, max(room - len(label), _MIN_CHARS))
         lines.append(label + indented(entry.text[offset:end]))

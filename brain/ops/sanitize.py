@@ -89,16 +89,17 @@ def _safe_id(identifier: str | None) -> str | None:
     return label
 
 
+def stored_key(source: str, key: str) -> str:
+    return layout.short_hash(f"{source}\n{key}", _KEY_CHARACTERS)
+
+
 def _safe_message(
     source: str, message: Message, speaker: str | None, tool_chars: int, forgotten: Phrases | None
 ) -> Message:
     text = safe_text(message.text)
     if message.role == "tool" and 0 < tool_chars < len(text):
         text = _clipped(text, tool_chars, forgotten)
-    key, answers = (
-        layout.short_hash(f"{source}\n{raw}", _KEY_CHARACTERS) if raw else None
-        for raw in (message.key, message.answers)
-    )
+    key, answers = (stored_key(source, raw) if raw else None for raw in (message.key, message.answers))
     time = _to_the_second(message.time)
     branch = message.branch and safe_branch(message.branch)
     return Message(message.role, text, speaker, time, key, message.part, answers, message.withdrawn, branch)

@@ -13,6 +13,21 @@ class Skipped:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ImportCount:
+    """The stored sessions of one host and project that an import read, changed or not."""
+
+    source: str
+    project: str | None
+    sessions: int
+    user_turns: int
+    """How many the sessions have after the import, without withdrawn or forgotten ones."""
+    added_turns: int
+    """How many of those the import added."""
+    withdrawn_turns: int
+    """How many user turns the import withdrew."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ImportResult:
     added: int
     updated: int
@@ -32,6 +47,9 @@ class ImportResult:
     """The sessions outside the dates or projects that were asked for."""
     remembered: tuple[str, ...] = ()
     """The paths that each Dream will now import from."""
+    counts: tuple[ImportCount, ...] = ()
+    dry_run: bool = False
+    """Whether nothing was changed. The other fields say what the import would do, but `commit` is None."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -32,6 +32,8 @@ OpenTree = Callable[[], contextlib.AbstractContextManager[Tree]]
 
 _HEAP_BYTES = 120_000_000
 _SESSION_FILES_WATCHED = 450
+_CITING = "SELECT DISTINCT path FROM {db}.cites WHERE {seen} AND transcript = ?"
+_ORDER = re.compile(rb"\norder:.*(?:\n[ -].*)*")
 _CLOSING = re.compile(rb"<!-- c:(\w+) [^\n]*\bclosed=(\w+)")
 
 
@@ -201,6 +203,11 @@ def _changed_paths(
     paths.update(
         path for delta in (deltas if previous else ()) for path in _affected_remember_sessions(tree, delta)
     )
+    # Claims refer to turns by position, which changes when a turn is put in between or taken out again.
+    for delta in deltas if previous else ():
+        if layout.is_transcript(delta.path) and (citing := tree.rows(_CITING, delta.path)):
+            old, new = (_ORDER.findall(data or b"") for data in delta.contents(tree.git))
+            paths.update(path for (path,) in citing if old != new)
     paths.update(path for path, _ in edited.items() ^ (previous.edited if previous else {}).items())
     for entry in set(deletions) ^ set(previous.withdrawn if previous else ()):
         if session := sessions.by_id(tree, entry.session):

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate, zip_longest
 from typing import Any
 
@@ -121,6 +121,7 @@ class Passages:
         self.speakers: set[str] = set()
         self._tree, self._batch, self._reworded = tree, batch, reworded
         self._sessions: dict[str, SessionInfo | None] = {}
+        self._order = cache(partial(sessions.order_of, tree))
         self._origins: dict[str, dict[str, str]] = {}
         self._retracted_turns: dict[str | None, set[int | None]] = defaultdict(set)
         for entry in tree.deletions:
@@ -175,7 +176,7 @@ class Passages:
     def _session_documents(
         self, path: str, session: Session, line_of: Callable[[Turn, int], int]
     ) -> Iterator[Indexed]:
-        turns = [turn for turn in session.turns if turn.live and turn.text]
+        turns = [turn for turn in session.in_order() if turn.live and turn.text]
         flags, exchanges = _exchanges(session, turns)
         pieces = [
             (turn, piece)
@@ -215,10 +216,11 @@ class Passages:
             schema.speaker_number(name),
             time.toordinal() if time else 0,
         )
-        passage = self._new_document(path, turn.number, (piece.main, piece.minor), traits)
+        position = session.order.position(turn.number)
+        passage = self._new_document(path, position, (piece.main, piece.minor), traits)
         passage.add_text("exact", " ".join(exact_terms(piece.text)))
         if not piece.flags & schema.CONTINUATION:
-            passage.add_integer("first", _key(path, turn.number))
+            passage.add_integer("first", _key(path, position))
         for term in {turn.role, name, *name.split()}:
             passage.add_text("speaker", term)
         if _gets_vector(piece.flags):
@@ -313,7 +315,8 @@ class Passages:
         if session:
             hit |= {"session": session.id, "turn": citations[0].turn, "date": session.date}
         cites = [
-            (_key(citation.path, citation.turn), citation.quote[:_QUOTE_CHARACTERS]) for citation in citations
+            (_key(cited.path, self._order(cited.path).position(cited.turn)), cited.quote[:_QUOTE_CHARACTERS])
+            for cited in citations
         ]
         passage.add_text("origin", origin)
         said_in = self._origin(session.path, FILE) if session else origin

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from brain.formats.tombstones import TombstoneFilter
 
 _QUEUE = "brain-captures"
+_IMPORTER = "importer"
 _UUID_CHARACTERS = 36
 _MAX_AGE_SECONDS = 7 * 86400
 # The plugin gives its hook 10 s, and then deletes the file.
@@ -145,6 +146,18 @@ def mark_imported(capture: Capture, stamp: str, *, keep: bool = False) -> None:
     write_atomically(capture.request.with_suffix(".done"), stamp.encode())
     if not keep and not capture.is_due:
         release_link(capture)
+
+
+def last_importer(root: Path) -> str:
+    """The version of the importer that has read every imported transcript in the queue, if one has."""
+    try:
+        return (git_folder(root) / _QUEUE / _IMPORTER).read_text(encoding="ascii", errors="replace")
+    except OSError:
+        return ""
+
+
+def record_importer(root: Path, version: str) -> None:
+    write_atomically(git_folder(root) / _QUEUE / _IMPORTER, version.encode(), sync=False)
 
 
 def remove(capture: Capture) -> None:

@@ -72,5 +72,5 @@ def pushable_claims(document: Document, guesses: Container[str | None]) -> dict[
 
 def prompt_terms(session: Session) -> str:
     """The terms of the user's prompts, a line for each. They show which words the user says all the time."""
-    prompts = [turn.text for turn in session.turns if turn.role == "user" and turn.live][:_MAX_PROMPTS]
+    prompts = [turn.text for turn in session.in_order() if turn.role == "user" and turn.live][:_MAX_PROMPTS]
     return "\n".join(" ".join(sorted(set(cues.terms(text[:_PROMPT_CHARACTERS])))) for text in prompts)

@@ -88,7 +88,7 @@ def document_previews(document: Document) -> Iterator[Row]:
 
 def session_previews(path: str, session: Session) -> Iterator[Row]:
     """The first user turn and the last assistant turn."""
-    live = [turn for turn in session.turns if turn.live and turn.text]
+    live = [turn for turn in session.in_order() if turn.live and turn.text]
     for role, turns in (("user", live), ("assistant", live[::-1])):
         if turn := next((turn for turn in turns if turn.role == role), None):
             yield Row(path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS))

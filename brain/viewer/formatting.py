@@ -184,7 +184,7 @@ def format_turns(site: Site, path: str, session: Session) -> Iterator[ShownTurn 
         for citation in stored.claim.citations:
             if citation.path == path:
                 cited.setdefault(citation.turn, []).append((stored, citation))
-    for shown, turns in groupby(session.turns, lambda turn: site.shows_turn(path, turn)):
+    for shown, turns in groupby(session.in_order(), lambda turn: site.shows_turn(path, turn)):
         if not shown:
             yield len(list(turns))
             continue

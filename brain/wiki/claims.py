@@ -10,7 +10,7 @@ from brain.formats import layout
 from brain.formats.claim import Citation, Claim
 from brain.formats.deletions import Deletion, span_of
 from brain.formats.document import Document
-from brain.formats.session import DOCUMENT
+from brain.formats.session import DOCUMENT, is_same_message
 from brain.formats.times import today
 from brain.store import history
 from brain.store.catalog import is_text_path
@@ -125,10 +125,11 @@ def blocking_deletion(tree: Tree, citation: Citation) -> Deletion | None:
     if session is None or turn is None:
         return None
     for entry in (deletion for deletion in tree.deletions if deletion.session == session.id):
-        # Editing a document's paragraph moves its other words to a new turn. They stay retracted there.
+        # Editing a paragraph, or reading a message again, moves words to a new turn. They stay retracted.
         earlier = session.turn(entry.turn or 0)
         moved = earlier and earlier.withdrawn and span_of(citation.quote, earlier.text)
-        source_turn = earlier if earlier and moved and session.kind == DOCUMENT else turn
+        follows = earlier and moved and (session.kind == DOCUMENT or is_same_message(earlier, turn))
+        source_turn = earlier if earlier and follows else turn
         if entry.covers(session.id, source_turn.number, span_of(citation.quote, source_turn.text)):
             return entry
     return None

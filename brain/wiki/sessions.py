@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from brain.formats import layout, transcript
+from brain.formats.order import Order
 from brain.formats.session import DOCUMENT, FILE_SOURCES, Session
 from brain.store import history
 from brain.store.git import decode_path
@@ -48,6 +49,11 @@ def count(tree: Tree) -> int:
 
 def by_path(tree: Tree, path: str) -> SessionInfo | None:
     return next(iter(_select(tree, " AND path = ?", path)), None)
+
+
+def order_of(tree: Tree, path: str) -> Order:
+    rows = tree.rows("SELECT header, turns FROM {db}.sessions WHERE {seen} AND path = ?", path)
+    return Order.parse(json.loads(rows[0][0]).get("order") or (), rows[0][1]) if rows else Order()
 
 
 def by_id(tree: Tree, session_id: str) -> SessionInfo | None:

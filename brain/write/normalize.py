@@ -11,21 +11,19 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Citation, Claim
 from brain.formats.claim_syntax import split_struck
 from brain.formats.document import Document
-from brain.formats.session import Session
 from brain.gate import evidence
 from brain.gate.edits import Edit, WritePolicy, claim_edits
 from brain.logic.diagnostics import RuleError
-from brain.text.words import fold_space
 from brain.truth.conditions import is_revivable
 from brain.truth.maintenance import reconcile_claims
 from brain.wiki import claims, indexes, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write import closings, projects
+from brain.write.withdrawn_turns import EVIDENCE_WITHDRAWN, carry_retractions, follow_quote
 
 SESSION_DELETED = "Its session was deleted."
 
-_WITHDRAWN = "Its evidence was withdrawn."
 _PLAIN_NOTE = re.compile(r"[A-Z][a-z]+(?: \d{4}[\d:TZ+-]*)?\.")
 _DATE_SUFFIX = re.compile(r"\d{4}-\d\d-\d\d(?=\)$)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -135,27 +133,32 @@ def recheck_withdrawn_turns(tree: Tree, transcript: str) -> None:
     before = sessions.by_path(tree.base, transcript)
     if before is None or tree.session(transcript) is None:
         return
+    carry_retractions(tree, transcript)
     for stored in claims.citing(tree, transcript):
         claim, session = stored.claim, tree.session(transcript)
         assert session
-        withdrawn = [
-            citation
-            for citation in claim.citations
-            if citation.path == transcript and (turn := session.turn(citation.turn)) and not turn.live
+        followed = {
+            old: follow_quote(session, old) if old.path == transcript else old for old in claim.citations
+        }
+        if all(old == new for old, new in followed.items()):
+            continue
+        moves = {
+            old: new
+            for old, new in followed.items()
+            if new and (new == old or not claims.blocking_deletion(tree, new))
+        }
+        # The quote has reappeared in a new turn, as when a deleted note is restored.
+        is_back = any(new.path == transcript and new.turn > before.turns for new in moves.values())
+        if is_back and (claim.closed, claim.note) == ("unsupported", EVIDENCE_WITHDRAWN):
+            stored = replace(stored, claim=claim.reopen())
+        # A turn that now has another speaker may spoil a claim that its other citations support.
+        same_role = [
+            new
+            for old, new in moves.items()
+            if new == old or session.turns[old.turn - 1].role == session.turns[new.turn - 1].role
         ]
-        if withdrawn:
-            remaining = [
-                _relocate_quote(session, citation) if citation in withdrawn else citation
-                for citation in claim.citations
-            ]
-            # The quote has reappeared in a new turn, as when a deleted note is restored.
-            is_back = any(
-                citation and citation.path == transcript and citation.turn > before.turns
-                for citation in remaining
-            )
-            if is_back and (claim.closed, claim.note) == ("unsupported", _WITHDRAWN):
-                stored = replace(stored, claim=claim.reopen())
-            keep_or_close(tree, stored, filter(None, remaining), _WITHDRAWN)
+        spoils = len(same_role) < len(moves) and not _supported(tree, stored, moves.values())
+        keep_or_close(tree, stored, same_role if spoils else moves.values(), EVIDENCE_WITHDRAWN)
 
 
 def restore_claims(tree: Tree, transcript: str) -> None:
@@ -169,12 +172,16 @@ def restore_claims(tree: Tree, transcript: str) -> None:
 def keep_or_close(tree: Tree, stored: StoredClaim, citations: Iterable[Citation], note: str) -> None:
     """Reduce a claim to these citations if they still support it. Otherwise close it with `note`."""
     if is_revivable(stored.claim):
-        reduced = replace(stored.claim, citations=tuple(dict.fromkeys(citations)))
-        # Never change a person's wording, not even its date.
-        forms = [reduced] if reduced.by_hand else [reduced, with_earliest_date(tree, reduced)]
-        grounded = (form for form in forms if not evidence.faults(tree, form, stored.files[0]))
-        supported = next(grounded, None) if reduced.citations or reduced.premises else None
-        claims.update(tree, supported or stored.claim.close("unsupported", note))
+        claims.update(tree, _supported(tree, stored, citations) or stored.claim.close("unsupported", note))
+
+
+def _supported(tree: Tree, stored: StoredClaim, citations: Iterable[Citation]) -> Claim | None:
+    """The claim with only these citations, if the gate would accept each of its copies."""
+    reduced = replace(stored.claim, citations=tuple(dict.fromkeys(citations)))
+    # Never change a person's wording, not even its date.
+    forms = [reduced] if reduced.by_hand else [reduced, with_earliest_date(tree, reduced)]
+    grounded = (form for form in forms if not any(evidence.faults(tree, form, path) for path in stored.files))
+    return next(grounded, None) if reduced.citations or reduced.premises else None
 
 
 def with_earliest_date(tree: Tree, claim: Claim) -> Claim:
@@ -184,19 +191,6 @@ def with_earliest_date(tree: Tree, claim: Claim) -> Claim:
         return claim
     since = day if (claim.since or "").startswith(suffix[0]) else claim.since
     return replace(claim, text=f"{claim.text[: suffix.start()]}{day})", since=since)
-
-
-def _relocate_quote(session: Session, citation: Citation) -> Citation | None:
-    """Find the quote in a later turn that replaced the withdrawn one, as after an edit to a message."""
-    old, quote = session.turns[citation.turn - 1], fold_space(citation.quote)
-    for turn in reversed(session.turns[citation.turn :]):
-        if (
-            turn.live
-            and (turn.role, turn.speaker) == (old.role, old.speaker)
-            and quote in fold_space(turn.text)
-        ):
-            return replace(citation, turn=turn.number)
-    return None
 
 
 def _log_retractions(tree: Tree) -> None:

@@ -198,7 +198,7 @@ def find_quote(session: Session, quote: str, near: int) -> tuple[int, str] | Non
             turn.number not in meant,
             turn.number != near,
             turn.role == "tool",
-            abs(turn.number - near),
+            abs(session.order.position(turn.number) - session.order.position(near)),
         ),
     )
     matches = ((turn.number, spelling) for turn in ordered if (spelling := _spelling_in(turn.text, quote)))

@@ -161,7 +161,10 @@ def recurring_errors(records: Records, runs: Sequence[Run]) -> Iterator[list[Fai
     for transcript, own in by_session.items():
         for error in (entry for entry in records[transcript] if entry.kind == "error"):
             if failed := [run for run in own if run.entry.turn == error.call]:
-                errors[error.value][transcript] = _failure(failed, error, own)
+                following = set(records[transcript][records[transcript].index(error) :])
+                errors[error.value][transcript] = _failure(
+                    failed, error, [run for run in own if run.entry in following]
+                )
     weight = recency_weights(records)
     repeated = (list(failures.values()) for failures in errors.values() if len(failures) > 1)
     yield from sorted(
@@ -169,10 +172,9 @@ def recurring_errors(records: Records, runs: Sequence[Run]) -> Iterator[list[Fai
     )
 
 
-def _failure(failed: Sequence[Run], error: Entry, runs: Sequence[Run]) -> Failure:
+def _failure(failed: Sequence[Run], error: Entry, later: Sequence[Run]) -> Failure:
     """A line of several commands does not show which one failed, so it passes when its last one next does."""
     same = {command_family(run.step) for run in failed}
-    later = [run for run in runs if run.entry.turn > error.turn]
     again = next(
         (i for i, run in enumerate(later) if command_family(run.step) == command_family(failed[-1].step)),
         None,

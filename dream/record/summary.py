@@ -44,7 +44,7 @@ _CODE_OR_TABLE = re.compile(r"```|\n *\|")
 
 def summarise(tree: Tree, session: Session, path: str) -> None:
     """Write or extend the summary of the session whose transcript is at `path`, through its last turn."""
-    summary_path, prompt = layout.summary_of(path), first_prompt(session.turns)
+    summary_path, prompt = layout.summary_of(path), first_prompt(session.in_order())
     opening = prompt and not work.blocked_turns(tree, session.id) and without_own_output(prompt.text).strip()
     title = redact(session.title or clip(opening or "", _TITLE_CHARACTERS) or session.id)
     summary = tree.document(summary_path) or Document.new(
@@ -63,10 +63,11 @@ def add_lines(tree: Tree, summary: Document, session: Session, through: int) -> 
     entries = [entry for entry in work.entries(tree, path) if entry.turn <= through]
     earlier = list(filter(is_recorded, summary.claims()))
     writer = _SummaryLines(tree, session, path, earlier)
-    for claim in (*writer.dialogue(session.turns[:through]), *writer.work(entries)):
+    turns = [turn for turn in session.in_order() if turn.number <= through]
+    for claim in (*writer.dialogue(turns), *writer.work(entries)):
         with contextlib.suppress(FormatError):
             if summary.claim(claim.id or "") is None:
-                _insert(summary, claim)
+                _insert(summary, session, claim)
     linked = {block.prose for block in summary.blocks}
     for entry in (entry for entry in entries if entry.kind == "branch"):
         link = branch_link(path, entry, entry.value)
@@ -75,12 +76,12 @@ def add_lines(tree: Tree, summary: Document, session: Session, through: int) -> 
                 summary.add_link(link, BRANCHES)
 
 
-def _insert(summary: Document, claim: Claim) -> None:
+def _insert(summary: Document, session: Session, claim: Claim) -> None:
     """Insert by `_ORDER`, newest reply first: an agent's starting context shows a summary's first lines."""
 
     def rank(other: Claim) -> tuple[int, int]:
         sort = sort_of(other)
-        turn = other.citations[0].turn if other.citations else 0
+        turn = session.order.position(other.citations[0].turn) if other.citations else 0
         return _ORDER.index(sort) if sort in _ORDER else len(_ORDER), -turn if sort == "reply" else turn
 
     with summary.editing():
@@ -178,12 +179,12 @@ class _SummaryLines:
             }:
                 runs.setdefault(key, []).append(entry)
         last = {same[-1] for same in sorted(runs.values(), key=len, reverse=True)[: _MAX_ITEMS["ran"]]}
-        for entry in sorted(last, key=lambda entry: entry.turn):
+        for entry in sorted(last, key=lambda entry: self._session.order.position(entry.turn)):
             command = fold_space(entry.value)
             if ("ran", entry.turn) in self._covered or len(command) > _QUOTE_CHARACTERS // 2:
                 continue
             quotes = [(entry.turn, command)]
-            results = (turn for turn in self._session.turns[entry.turn :] if turn.answers == entry.turn)
+            results = (turn for turn in self._session.later(entry.turn) if turn.answers == entry.turn)
             if (result := next(results, None)) and (opening := result.text.strip().partition("\n")[0][:80]):
                 quotes.append((result.number, opening))
             # Without the label, `make test` would read as an order.

@@ -169,7 +169,7 @@ def _item_id(part: str, subject: Label | ClaimInfo) -> str:
 def _turn_replied_to(session: Session, turn: Turn) -> Turn | None:
     if turn.answers:
         return session.turn(turn.answers)
-    earlier = reversed(session.turns[: turn.number - 1])
+    earlier = session.earlier(turn.number)
     return next((other for other in earlier if other.live and other.role in ("user", "assistant")), None)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brain.errors import NotFoundError
+from brain.formats.order import Order
 from brain.formats.session import Session
 from brain.ops.projects.identity import Projects
 from brain.store.git import Git
@@ -21,6 +22,7 @@ class UserTurn(NamedTuple):
     time: datetime
     session: str
     number: int
+    """The turn's position in its conversation. `History.stored_number` gives its number in the memory."""
     text: str
 
 
@@ -42,13 +44,14 @@ class History:
             self.policy, self.projects = tree.policy, Projects.read(root, tree)
             stored = {info.path: tree.session(info.path) for info in sessions.list_all(tree)}
         self._by_path = {
-            path: session
+            path: _renumbered(session)
             for path, session in stored.items()
             if session and session.kind == "conversation" and session.started and session.turns
         }
         if not self._by_path:
             raise NotFoundError("The history has no dated conversation. Import some, or name their logs.")
         ordered = sorted(self._by_path.values(), key=began)
+        self._orders = {session.id: session.order for session in stored.values() if session}
         self.sessions = {session.id: session for session in ordered}
         self.turns = sorted(
             UserTurn(moment, session.id, turn.number, turn.text)
@@ -78,11 +81,25 @@ class History:
                 branches = tuple(branch for branch in session.branches if branch[0] <= count)
                 yield path, replace(session, turns=session.turns[:count], title=None, branches=branches)
 
+    def stored_number(self, turn: UserTurn) -> int:
+        return next(self._orders[turn.session].numbers([turn.number]))
+
     def folder_of(self, session: Session) -> str:
         """The working folder that a host would report. The home folder is outside every project."""
         if session.project is None:
             return str(Path.home())
         return next(iter(self.projects.folders(session.project)), session.project)
+
+
+def _renumbered(session: Session) -> Session:
+    """Number the turns in the order said, so that what came before a moment is a prefix."""
+    position = session.order.position
+    turns = tuple(
+        replace(turn, number=position(turn.number), answers=turn.answers and position(turn.answers))
+        for turn in session.in_order()
+    )
+    branches = tuple(sorted((position(number), name) for number, name in session.branches))
+    return replace(session, turns=turns, branches=branches, order=Order())
 
 
 def began(session: Session) -> datetime:

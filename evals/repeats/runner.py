@@ -199,11 +199,11 @@ def _row(history: History, repeat: _Found, brain: bool, baseline: bool) -> Row:
     period = history.period_of[repeat.turn.session]
     return Row(
         session=repeat.turn.session,
-        turn=repeat.turn.number,
+        turn=history.stored_number(repeat.turn),
         period=period.name,
         instruction=repeat.instruction,
         earlier_session=repeat.earlier.session,
-        earlier_turn=repeat.earlier.number,
+        earlier_turn=history.stored_number(repeat.earlier),
         dreamt=repeat.earlier.time < period.start,
         brain=brain,
         baseline=baseline,

@@ -113,7 +113,7 @@ class Reader:
     def read(
         self,
         path: Annotated[str, "A file's path, a session's id, or a page's name as in a [[wikilink]]."],
-        start: Annotated[int, "The first line, or a session's first turn."] = 1,
+        start: Annotated[int | None, "The first line, or a session's first turn."] = None,
         offset: _Offset = 0,
     ) -> str:
         """Read a file with line numbers, or a session with turn numbers (t1, t2, …).
@@ -125,10 +125,11 @@ class Reader:
         if session := self._tree.session(file):
             page = session_page(session, start, PAGE_CHARS, offset, self._tree.deletions)
             return f"{file}{self._project_note(file)}\n{page}"
+        first = 1 if start is None else start
         data = without_guesses(self._tree, file, self._tree.read(file) or b"")
         if b"\0" in data:
             raise UsageError(f"{file} is not text.")
-        return text_page(file, data.decode("utf-8-sig", errors="replace"), start, PAGE_CHARS, offset)
+        return text_page(file, data.decode("utf-8-sig", errors="replace"), first, PAGE_CHARS, offset)
 
     def read_from_line(self, name: str, line: int) -> str:
         """Not a tool. Read from PATH:LINE, as `search` and `grep` print it; a session is read by turns."""
@@ -240,7 +241,8 @@ class Reader:
         quote = f", quoted as {json.dumps(citation.quote, ensure_ascii=False)}" if citation.quote else ""
         lines = [f"{citation.path}#t{citation.turn} in session {quoted(session.id)}{quote}"]
         before = session.before(citation.turn)
-        for turn in filter(None, (before, session.turn(citation.turn), session.turn(citation.turn + 1))):
+        after = next((turn for turn in session.later(citation.turn) if turn.live), None)
+        for turn in filter(None, (before, session.turn(citation.turn), after)):
             room = _CITED_CHARS if turn.number == citation.turn else _NEIGHBOUR_CHARS
             lines.append(turn_excerpt(session, turn, room, citation.quote, self._tree.deletions))
         return "\n".join(lines)
@@ -267,7 +269,7 @@ def read(
         "A file or folder (`.` is the root), a page's name, a session's id, a turn as SESSION#t3, "
         "or a claim as c:ID.",
     ],
-    start: Annotated[int, "The first line of a file, turn of a session or entry of a folder."] = 1,
+    start: Annotated[int | None, "The first line of a file, turn of a session or entry of a folder."] = None,
     offset: Annotated[int, "Only to go on inside one very long line or turn, as the last line says."] = 0,
 ) -> str:
     """Read a page, note or conversation, or list a folder. A turn comes with its neighbours, and a claim with
@@ -277,7 +279,7 @@ def read(
     return text
 
 
-def _read(workspace: Workspace, path: str, start: int, offset: int) -> str:
+def _read(workspace: Workspace, path: str, start: int | None, offset: int) -> str:
     if citation := re.fullmatch(r"\[(c:\w+|[^][]+#t\d+|[^][]+\.md:\d+)]", path):
         path = citation[1]
     with workspace.tree() as tree:
@@ -289,7 +291,9 @@ def _read(workspace: Workspace, path: str, start: int, offset: int) -> str:
         if line := re.fullmatch(r"(.+\.(?:md|dl)):(\d{1,9})", path):
             return reader.read_from_line(line[1], int(line[2]))
         with contextlib.suppress(NotFoundError):
-            listing = reader.list_folder(path, skip=require_range("start", start, 1, 10**9) - 1)
+            listing = reader.list_folder(
+                path, skip=0 if start is None else require_range("start", start, 1, 10**9) - 1
+            )
             return re.sub(r"skip=(\d+)\.]\Z", lambda match: f"start={int(match[1]) + 1}.]", listing)
         if re.fullmatch(r"[0-9a-z]{10}", path):
             with contextlib.suppress(NotFoundError):

@@ -6,7 +6,6 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -24,7 +23,7 @@ from brain.text.words import counted
 
 if TYPE_CHECKING:
     from brain.importers.files import LogLocation
-    from brain.results import ImportResult, SourceInfo
+    from brain.results import SourceInfo
     from brain.watcher import Event
 
 app = typer.Typer()
@@ -72,6 +71,9 @@ def import_paths(
         int | None,
         typer.Option(min=0, metavar="N", help="Characters kept of each tool call and result; 0 keeps all."),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Report what would be imported, and change nothing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import conversations and notes. Safe to repeat: only what is new is added.
@@ -79,6 +81,7 @@ def import_paths(
     Example: brain import ~/Downloads/export.zip ~/vault
     Example: brain import --discover
     """
+    from brain.cli.import_report import left_out_lines, summary_lines
     from brain.ops.importing.filtering import Filters
     from brain.ops.importing.incremental import import_and_remember
     from brain.results import ImportResult
@@ -91,9 +94,16 @@ def import_paths(
         locations = _discover_logs(as_json) if discover else []
         listing = {"found": locations} if discover else {}
         paths = paths or [Path(location.path) for location in locations if location.files]
-        if discover and not (paths and (yes or _confirm_import(remember is not False))):
+        if discover and not (paths and (yes or _confirm_import(remember is not False, dry_run))):
             nothing = ImportResult(
-                added=0, updated=0, unchanged=0, skipped=(), notices=(), redacted=0, commit=None
+                added=0,
+                updated=0,
+                unchanged=0,
+                skipped=(),
+                notices=(),
+                redacted=0,
+                commit=None,
+                dry_run=dry_run,
             )
             advice = "Add --yes to import all of it, or name" if paths else "Name"
             show(
@@ -108,12 +118,18 @@ def import_paths(
         by_default = remember is None and not discover
         with workspace.git() as git:
             result = import_and_remember(
-                git, paths, new_sources, chars, filters, workspace.progress, by_default=by_default
+                git,
+                paths,
+                new_sources,
+                chars,
+                filters,
+                workspace.progress,
+                by_default=by_default,
+                dry_run=dry_run,
             )
         closed_lines = list(effect_lines(workspace, result.closed))
-    warn(*(f"note: {notice.path}: {notice.reason}" for notice in result.notices))
-    warn(*(f"skipped {skip.path}: {skip.reason}" for skip in result.skipped))
-    show(asdict(result) | listing, as_json, _import_lines(result, closed_lines))
+    warn(*left_out_lines("note:", result.notices), *left_out_lines("skipped", result.skipped))
+    show(asdict(result) | listing, as_json, summary_lines(result, closed_lines))
     if result.skipped:
         raise typer.Exit(1)
 
@@ -143,30 +159,14 @@ def _location_line(location: "LogLocation") -> str:
     return f"{location.host:<12} {location.path}  ({', '.join(details)})"
 
 
-def _confirm_import(remembering: bool) -> bool:
+def _confirm_import(remembering: bool, dry_run: bool) -> bool:
     if not has_terminal():
         return False
     sys.stdout.flush()
     later = ", and new files there at each Dream" if remembering else ""
-    return typer.confirm(f"Import all of this{later}?", err=True)
-
-
-def _import_lines(result: "ImportResult", closed_lines: list[str]) -> Iterator[str]:
-    yield f"{counted(result.added, 'session')} added, {result.updated} updated, {result.unchanged} unchanged."
-    if result.redacted:
-        yield f"Secrets were redacted in {counted(result.redacted, 'turn')}."
-    if result.filtered:
-        yield f"{counted(result.filtered, 'session')} left out by date or project."
-    if result.excluded:
-        yield f"{result.excluded:,} left out by your exclusions; `brain sources` lists those."
-    if result.skipped:
-        yield f"{len(result.skipped):,} skipped; see above."
-    yield from closed_lines
-    if paths := result.remembered:
-        where = paths[0] if len(paths) == 1 else f"these {len(paths)} places"
-        yield f"Each Dream will import what is new in {where}. `brain sources remove` stops that."
-    if result.commit:
-        yield "Next: brain dream"
+    return typer.confirm(
+        "Read all of this, for a dry run?" if dry_run else f"Import all of this{later}?", err=True
+    )
 
 
 @sources.callback(invoke_without_command=True)

@@ -214,7 +214,7 @@ class EvidenceSet:
         """The word roots of the assistant's replies to cited turns. Replies often spell out a terse turn."""
         replies = []
         for source in self.cited:
-            later = source.session.turns[source.turn.number :] if source.first_hand else ()
+            later = source.session.later(source.turn.number) if source.first_hand else ()
             reply = next((turn for turn in later if turn.role in ("user", "assistant") and turn.live), None)
             if reply and reply.role == "assistant":
                 replies.append(Source(source.session, reply, None))

@@ -90,6 +90,8 @@ class _Thread:
     _indexes: dict[str, int] = field(default_factory=dict)
     _seen: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
     _replaced: set[str] = field(default_factory=set)
+    prompt_keys: list[str] = field(default_factory=list)
+    """Every key that any version of this reader could give to a prompt in these records."""
 
     def add(self, record: Fields, time: datetime | None) -> None:
         kind, uuid = record.word("type"), record.text("uuid")
@@ -97,6 +99,8 @@ class _Thread:
             self._add_queued(self._queue.apply(record, time, partial(self.dialogue.prompt, record)), record)
             return
         messages = self.dialogue.messages(record, uuid and f"claude-code:{uuid}", time)
+        if uuid and kind in ("user", "attachment"):
+            self.prompt_keys += _prompt_keys(record, uuid)
         if branch := record.text("gitbranch"):
             messages = [replace(message, branch=branch) for message in messages]
         replaced = record.items("supersedesuuids") + record.items("retractedmessageuuids")
@@ -174,6 +178,12 @@ def _prompt_text(record: Fields) -> str:
     """Return the whole text of a record that is not a tool's result."""
     blocks = [] if record.has("tooluseresult") else blocks_in(record)
     return "\n\n".join(filter(None, (block.text("text") for block in blocks)))
+
+
+def _prompt_keys(record: Fields, uuid: str) -> Iterator[str]:
+    content = Fields(record.get("message")).get("content") or Fields(record.get("attachment")).get("prompt")
+    for index in range(len(content) if isinstance(content, list) else 1):
+        yield from (f"claude-code:{uuid}:{index}", f"claude-code:{uuid}:{index}:said")
 
 
 def _joined(run: list[Message]) -> Message:
@@ -269,6 +279,7 @@ class _Log:
                     title=None if subagent else self.custom_title or self.ai_title,
                     started=next((message.time for message in messages if message.time), None),
                     folder=thread.folder,
+                    passed_over=tuple(thread.prompt_keys),
                 )
 
     def _subagent(self, record: Fields) -> str | None:

@@ -66,6 +66,8 @@ class _Thread:
     is_reviewing: bool = False
     review_prompts: set[str | None] = field(default_factory=set)
     """The keys of the prompts that Codex wrote for its reviewer."""
+    prompt_times: list[datetime] = field(default_factory=list)
+    """When anything was logged in the user's role, whether or not it became a message."""
     _turn: str | None = None
     _turn_starts: list[tuple[str, int]] = field(default_factory=list)
     _keys: ContentKeys = field(default_factory=ContentKeys)
@@ -87,6 +89,7 @@ class _Thread:
             self._turn_starts.append((turn, len(self.messages)))
 
     def prompt(self, channel: _Channel, text: str, time: datetime | None) -> None:
+        self.prompt_times += [time] if time else []
         if text:
             self._pending.append(_Prompt(channel, text, time, self._turn, self.is_reviewing))
 
@@ -393,6 +396,7 @@ class _Rollout:
             started=self.started,
             project=remote,
             folder=self.folder,
+            passed_over=tuple(self.thread.prompt_times),
         )
 
     def _attributed(self, messages: list[Message], *, is_subagent: bool) -> Iterator[Message]:

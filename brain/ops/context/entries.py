@@ -148,7 +148,7 @@ def turn_entry(visible: VisibleTurn, text: str, remarks: list[str], today: date,
         Section.TURNS,
         f"{label}: {indented(text)}".rstrip(),
         _session_group(visible, today),
-        visible.turn.number,
+        visible.session.order.position(visible.turn.number),
     )
 
 

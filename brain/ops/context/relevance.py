@@ -115,7 +115,7 @@ def antecedent(visible: VisibleTurn, terms: Set[str], evidence: Evidence) -> Vis
     """
     if visible.turn.role not in DIALOGUE_ROLES:
         return None
-    numbers = range(visible.turn.number - 1, max(visible.turn.number - 1 - _TURNS_BACK, 0), -1)
+    numbers = (turn.number for turn in islice(visible.session.earlier(visible.turn.number), _TURNS_BACK))
     earlier = [
         previous
         for number in numbers

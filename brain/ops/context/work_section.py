@@ -90,7 +90,7 @@ def _details(tree: Tree, match: Match, entries: Sequence[record.Entry]) -> Itera
     if session := tree.session(match.path):
         ends = [entry.time for entry in match.entries if entry.kind in ("day", "branch") and entry.time]
         end = max(map(start_of, ends), default=None)
-        turns = [turn for turn in session.turns if not (end and turn.time and turn.time > end)]
+        turns = [turn for turn in session.in_order() if not (end and turn.time and turn.time > end)]
         reply = record.closing_message(turns)
         if reply and reply.number not in work.blocked_turns(tree, match.id):
             yield f"last reply, t{reply.number}: “{clip(without_own_output(reply.text), _REPLY_CHARACTERS)}”"

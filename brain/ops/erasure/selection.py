@@ -10,10 +10,10 @@ from brain.disk import absolute
 from brain.errors import FormatError, NotFoundError, UsageError
 from brain.formats import layout, phrases
 from brain.formats.claim import Claim
-from brain.formats.deletions import Deletion, mask_name
+from brain.formats.deletions import Deletion, mask_name, span_of
 from brain.formats.encoding import Encoding
 from brain.formats.phrases import CLIP, MARK, words_of
-from brain.formats.session import DOCUMENT, Session, Turn
+from brain.formats.session import DOCUMENT, Session, Turn, is_same_message
 from brain.formats.times import today
 from brain.formats.tombstones import opening_key, session_keys, text_key, turn_key
 from brain.formats.transcript import Transcript
@@ -208,6 +208,15 @@ def _evidence_tombstones(tree: Tree, salt: str, claim: Claim) -> Iterator[Deleti
             or _splits_a_word(citation.quote, turn)
         ):
             yield turn_tombstone(salt, session, turn)
+            # Another reading of the message has the same words. With the same key, that tombstone covers it.
+            for other in session.turns:
+                is_twin = other.withdrawn != turn.withdrawn and is_same_message(other, turn)
+                if (
+                    is_twin
+                    and not (turn.key and other.key == turn.key)
+                    and span_of(citation.quote, other.text)
+                ):
+                    yield turn_tombstone(salt, session, other)
         elif not _is_distinct(citation.quote):
             yield from (
                 replace(entry, within=mask_name(session.id))

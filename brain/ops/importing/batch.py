@@ -24,6 +24,7 @@ from brain.ops.importing.documents import DocumentMatcher, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
 from brain.ops.importing.reading import Item, Read, read_file, read_files
 from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
+from brain.ops.importing.tally import Tally
 from brain.ops.projects import merging, project_tombstones, tracking
 from brain.ops.projects.identity import Projects
 from brain.ops.sanitize import is_redacted, safe_messages, with_safe_labels
@@ -57,6 +58,8 @@ def import_files(
     restore: bool = True,
     hook_checkouts: Mapping[str, Checkout] | None = None,
     in_source: Callable[[Path], bool] | None = None,
+    exclusions: Exclusions | None = None,
+    add: bool = True,
 ) -> ImportResult:
     """Import files in one commit. Every import goes through here, so all obey the user's exclusions.
 
@@ -64,14 +67,15 @@ def import_files(
     deleted by hand is not added again. `hook_checkouts` maps folders to the checkouts that hooks found there.
     A document is withdrawn if its file is gone and `in_source` returns True for it. `unchanged`,
     which `wants` may fill, has the ids of the sessions to pass over in each database.
+    Without `add`, only sessions that are already stored are updated.
     """
     finish_if_pending(git, progress)
     named = dict.fromkeys(paths)
-    exclusions = Exclusions.load()
+    exclusions = exclusions or Exclusions.load()
     with open_writer(git, progress) as writer:
         assigner = _ProjectAssigner(tracking.load_projects(writer.tree), hook_checkouts)
         selection = ImportSelector(filters or Filters(), exclusions, assigner.known)
-        batch = _Batch(writer.tree, tool_chars, progress, selection, assigner, restore)
+        batch = _Batch(writer.tree, tool_chars, progress, selection, assigner, restore, add)
         forgotten, since = writer.tree.tombstones.phrases, selection.filters.since
         entries = [
             entry
@@ -168,6 +172,14 @@ class _ProjectAssigner:
             tree.write(layout.DELETIONS, deletions.amend(tree.base.read(layout.DELETIONS), add=entries))
 
 
+def _select(
+    read: Item, file: Path, assigner: _ProjectAssigner, selection: ImportSelector
+) -> tuple[Item, Place | None] | None:
+    """Return the item with its project, and its place. None if the filters or exclusions keep it out."""
+    item, place = assigner.assign(read)
+    return (item, place) if selection.accepts(item, place, file) else None
+
+
 class _Batch:
     """Writes one import's transcripts to a tree, and collects the counts and notices to report."""
 
@@ -179,6 +191,7 @@ class _Batch:
         selection: ImportSelector,
         assigner: _ProjectAssigner,
         restore: bool,
+        add: bool,
     ) -> None:
         self.tree = tree
         self.notices: list[Notice] = []
@@ -190,7 +203,8 @@ class _Batch:
         self._progress = progress
         self._selection = selection
         self._assigner = assigner
-        self._restore = restore
+        self._restore, self._add = restore, add
+        self._tally = Tally()
 
     @property
     def has_updates(self) -> bool:
@@ -211,9 +225,9 @@ class _Batch:
                 continue
             self._read += 1
             self._progress("Reading sessions", self._read, None)
-            item, place = self._assigner.assign(read.item)
-            if not self._selection.accepts(item, place, file):
+            if not (selected := _select(read.item, file, self._assigner, self._selection)):
                 continue
+            item, place = selected
             try:
                 if isinstance(item, SourceDocument):
                     self._import_document(item, place, file)
@@ -256,6 +270,7 @@ class _Batch:
                     self._withdraw(info.path, replace(session, turns=turns), file)
 
     def _withdraw(self, path: str, session: Session, file: Path) -> None:
+        self._tally.note(path, self.tree.session(path), session)
         try:
             self._update(path, session)
         except FormatError as error:
@@ -306,6 +321,9 @@ class _Batch:
         """Return the transcript's path if it now differs from the commit."""
         if path is not None:
             self._assigner.record(place, session, is_new=stored.project is None)
+            self._tally.note(path, stored, session)
+        elif not self._add:
+            return
         if session == stored:
             self._unchanged += 1
             return None
@@ -315,6 +333,7 @@ class _Batch:
         if path is None:
             path = add_session(self.tree, session)
             self._added.add(path)
+            self._tally.note(path, None, session)
             self._assigner.record(place, session, is_new=True)
         else:
             self._update(path, session)
@@ -367,6 +386,7 @@ class _Batch:
             closed=effects_of(self.tree).closed,
             excluded=self._selection.excluded,
             filtered=self._selection.filtered,
+            counts=self._tally.counts(self.written),
         )
 
 
@@ -374,7 +394,7 @@ class _Batch:
 
 
 def preview_import(paths: Iterable[Path], progress: Progress) -> list[ProjectHistory]:
-    """Summarise what an import would store, most recent project first."""
+    """List the projects that an import would find, most recent first. Unlike a dry run, it only reads."""
     assigner = _ProjectAssigner(Projects(()))
     selection = ImportSelector(Filters(), Exclusions.load(), assigner.known)
     files = [file for file in selection.filter_files(find_files(paths)) if isinstance(file, Path)]
@@ -382,11 +402,9 @@ def preview_import(paths: Iterable[Path], progress: Progress) -> list[ProjectHis
     days: dict[str | None, set[str]] = defaultdict(set)
     for file in track(files, "Reading logs", progress):
         for number, read in enumerate(read_file(file)):
-            if isinstance(read, Notice):
+            if isinstance(read, Notice) or not (selected := _select(read, file, assigner, selection)):
                 continue
-            item, place = assigner.assign(read)
-            if not selection.accepts(item, place, file):
-                continue
+            item = selected[0]
             times = times_of(item, file)
             # One session can span several files, and two sessions can share an id.
             has_id = isinstance(item, SourceSession) and item.id

@@ -1,7 +1,9 @@
 """Importing the conversations that hooks have queued."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from brain.errors import BrainError, StoreError
 from brain.ops.erasure import finish_if_pending
@@ -11,20 +13,72 @@ from brain.store import capture_queue, failures
 from brain.store.capture_queue import Capture
 from brain.store.git import Git
 
+if TYPE_CHECKING:
+    from brain.ops.importing.filtering import Exclusions
+    from brain.results import ImportResult
+
 _EVENT = "capture"
 
 
-def drain(git: Git, progress: Progress) -> None:
+def drain(git: Git, progress: Progress, *, importer: str | None = None) -> None:
     """Import the queued conversations that are due, in one commit. Call without the writer's lock.
 
     A failure is logged and stays queued. It never blocks the write that the caller is about to make.
+    If `importer` is not the version that last ran, the conversations already imported are read again too.
     """
     finish_if_pending(git, progress)
     try:
-        _drain(git, progress)
+        _drain(git, progress, importer)
         capture_queue.clear_outbox(git.root, abandoned_only=True)
     except (BrainError, OSError) as error:
         failures.record(_EVENT, git.root, f"The queue could not be imported, and is kept: {error}")
+
+
+def import_due_into(copy: Git, git: Git, importer: str, exclusions: "Exclusions", progress: Progress) -> None:
+    """Do to a copy of the memory what `drain` would do to the memory, and leave the queue as it is."""
+    with contextlib.suppress(BrainError, OSError):
+        _reread(copy, git, importer, exclusions, progress)
+        if due := capture_queue.list_due(git.root):
+            _import(copy, due, exclusions, progress)
+
+
+def _reread(
+    target: Git, git: Git, importer: str, exclusions: "Exclusions | None", progress: Progress
+) -> bool:
+    """Update the sessions that another importer captured. Return whether there may have been any."""
+    captures = capture_queue.list_all(git.root)
+    if not captures or capture_queue.last_importer(git.root) == importer:
+        return False
+    # A session that is no longer stored was undone or deleted, and must not come back.
+    if done := [capture for capture in captures if capture.stamp and not capture.is_due]:
+        _import(target, done, exclusions, progress, add=False)
+    return True
+
+
+def _import(
+    git: Git,
+    captures: Sequence[Capture],
+    exclusions: "Exclusions | None",
+    progress: Progress,
+    *,
+    add: bool = True,
+) -> tuple[dict[Capture, list[Path]], "ImportResult"]:
+    """Return each capture's files, and the result of importing them."""
+    from brain.ops.importing.batch import import_files
+    from brain.ops.importing.filtering import Exclusions
+
+    # Check exclusions here: the import would not recognise the queue's link to an excluded file.
+    exclusions = exclusions or Exclusions.load()
+    files = {
+        capture: [] if exclusions.excludes_file(capture.transcript) else _files(capture)
+        for capture in captures
+    }
+    paths = [file for group in files.values() for file in group]
+    checkouts = {capture.folder: capture.checkout for capture in captures if capture.checkout}
+    chars = Settings.load().number("import.tool_chars")
+    return files, import_files(
+        git, paths, chars, progress, hook_checkouts=checkouts, exclusions=exclusions, add=add
+    )
 
 
 def is_locked(git: Git) -> bool:
@@ -38,21 +92,17 @@ def is_locked(git: Git) -> bool:
         return True
 
 
-def _drain(git: Git, progress: Progress) -> None:
+def _drain(git: Git, progress: Progress, importer: str | None) -> None:
+    if importer:
+        try:
+            if _reread(git, git, importer, None, progress):
+                capture_queue.record_importer(git.root, importer)
+        except BrainError as error:
+            failures.record(_EVENT, git.root, f"Earlier conversations could not be read again: {error}")
     captures = capture_queue.list_all(git.root)
     # Take stamps before reading, so that anything the host appends meanwhile makes the capture due again.
     if due := {capture: capture.stamp for capture in captures if capture.is_due}:
-        from brain.ops.importing.batch import import_files
-        from brain.ops.importing.filtering import Exclusions
-
-        # Check exclusions here: the import would not recognise the queue's link to an excluded file.
-        is_excluded = Exclusions.load().excludes_file
-        files = {capture: [] if is_excluded(capture.transcript) else _files(capture) for capture in due}
-        paths = [file for group in files.values() for file in group]
-        hook_checkouts = {capture.folder: capture.checkout for capture in due if capture.checkout}
-        result = import_files(
-            git, paths, Settings.load().number("import.tool_chars"), progress, hook_checkouts=hook_checkouts
-        )
+        files, result = _import(git, list(due), None, progress)
         for capture, stamp in due.items():
             lost = [skipped for skipped in result.skipped if Path(skipped.path) in files[capture]]
             # The link has the stamp of a log that vanished, so marking it would mark the unread link too.

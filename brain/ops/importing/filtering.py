@@ -132,7 +132,10 @@ class Exclusions:
     def _record(self, entries: list[projects_file.Entry]) -> None:
         if not set(entries) <= set(self._recorded.entries):
             self._recorded.add(*entries)
-            _write_checkouts(projects_file.amend(_read_checkouts(), entries))
+            self._save(entries)
+
+    def _save(self, entries: list[projects_file.Entry]) -> None:
+        _write_checkouts(projects_file.amend(_read_checkouts(), entries))
 
     @cached_property
     def _paths(self) -> list[str]:
@@ -145,6 +148,11 @@ class Exclusions:
         folders = [path for path in self._paths if is_path(path)]
         roots = [project_of(path) for path in folders if os.path.exists(Path(path) / ".git")]  # noqa: PTH110
         return [*map(project_name, filter(str.strip, self.projects)), *folders, *roots]
+
+
+class DryRunExclusions(Exclusions):
+    def _save(self, entries: list[projects_file.Entry]) -> None:
+        """Keep the excluded checkouts in this object only."""
 
 
 @dataclass(slots=True)

@@ -19,7 +19,8 @@ from brain.importers.report import MAY_BE_LOST
 from brain.ops import log_and_diff, source_registry
 from brain.ops.importing import captures
 from brain.ops.importing.batch import import_files
-from brain.ops.importing.filtering import Exclusions, Filters
+from brain.ops.importing.dry_run import scratch_copy
+from brain.ops.importing.filtering import DryRunExclusions, Exclusions, Filters
 from brain.ops.projects import merging
 from brain.ops.source_registry import Source
 from brain.progress import Progress
@@ -37,7 +38,9 @@ from brain.text.decoding import GUESSED
 _IMPORTER_CODE = (
     "hosts/*.py",
     "importers/**/*.py",
-    "text/*.py",
+    "hosts/*.py",
+    "formats/source.py",
+    "text/**/*.py",
     "ops/sanitize.py",
     "ops/importing/*.py",
 )
@@ -202,14 +205,15 @@ def import_and_remember(
     progress: Progress,
     *,
     by_default: bool = False,
+    dry_run: bool = False,
 ) -> ImportResult:
     """Run an import that the user asked for: read every file, and register `to_remember` as sources.
 
-    With `by_default`, a path that looks like the wrong folder is not registered.
+    With `by_default`, a path that looks like the wrong folder is not registered. A `dry_run` imports into a
+    scratch copy of the memory, and registers nothing.
     """
-    captures.drain(git, progress)
-    if not to_remember:
-        return import_files(git, paths, tool_chars, progress, filters)
+    if not dry_run:
+        captures.drain(git, progress, importer=importer_version())
     exclusions = Exclusions.load()
     eligible = {
         argument: absolute(argument)
@@ -221,7 +225,8 @@ def import_and_remember(
         for argument, path in eligible.items()
         if not exclusions.excludes_file(path)
     ]
-    default_chars, earlier = Settings.load().number("import.tool_chars"), _last_imports(git)
+    default_chars = Settings.load().number("import.tool_chars")
+    earlier = _last_imports(git) if new_sources else {}
 
     def stamp(file: Path) -> bool:
         for source in new_sources:
@@ -229,15 +234,26 @@ def import_and_remember(
                 source.cache.wants(full_path)
         return True
 
-    result = import_files(
-        git,
-        paths,
-        tool_chars,
-        progress,
-        filters,
-        wants=stamp,
-        in_source=lambda file: any(source.cache.had_file(file) for source in new_sources),
-    )
+    def in_source(file: Path) -> bool:
+        return any(source.cache.had_file(file) for source in new_sources)
+
+    with scratch_copy(git) if dry_run else contextlib.nullcontext(git) as target:
+        if dry_run:
+            exclusions = DryRunExclusions.load()
+            captures.import_due_into(target, git, importer_version(), exclusions, progress)
+        result = import_files(
+            target,
+            paths,
+            tool_chars,
+            progress,
+            filters,
+            wants=stamp,
+            in_source=in_source if new_sources else None,
+            exclusions=exclusions,
+        )
+    result = replace(result, commit=None, dry_run=True) if dry_run else result
+    if not new_sources:
+        return result
     chars = None if tool_chars == default_chars else tool_chars
     remembered, notices = [], list(result.notices)
     registered = source_registry.source_paths(git.root)
@@ -245,6 +261,9 @@ def import_and_remember(
         if by_default and source.path not in registered and _looks_mistaken(source.argument, result):
             reason = "nothing was imported, so it was not added as a source; pass --remember to add it"
             notices.append(Skipped(path=str(source.argument), reason=reason))
+            continue
+        if dry_run:
+            remembered.append(str(source.path))
             continue
         commit = result.commit or earlier.get(source.path)
         try:
@@ -282,7 +301,7 @@ def import_pending(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
     Returns the number of sessions added or updated from sources, and warnings. A failing source never stops a
     Dream.
     """
-    captures.drain(git, progress)
+    captures.drain(git, progress, importer=importer_version())
     merging.track_checkouts(git, progress)
     imported, warnings = 0, []
     for source, state in _states(git):

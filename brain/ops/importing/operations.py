@@ -21,17 +21,20 @@ def import_paths(
     until: str | None = None,
     projects: Sequence[str] = (),
     remember: bool | Iterable[PathLike] = False,
+    dry_run: bool = False,
 ) -> ImportResult:
     """Import files and folders. Each tool call and result keeps `tool_chars` characters; 0 keeps all.
 
     `since`, `until` and `projects` filter the sessions. With `remember` (True, or some of the paths), each
-    Dream first imports what is new there, with the same filters.
+    Dream first imports what is new there, with the same filters. A `dry_run` only reports.
     """
     workspace.require_whole("import")
     inputs, filters = as_paths(paths), Filters.checked(since, until, as_strings(projects))
     sources = inputs if remember is True else as_paths(remember or ())
     with workspace.git() as git:
-        return incremental.import_and_remember(git, inputs, sources, tool_chars, filters, workspace.progress)
+        return incremental.import_and_remember(
+            git, inputs, sources, tool_chars, filters, workspace.progress, dry_run=dry_run
+        )
 
 
 @operation("reads")

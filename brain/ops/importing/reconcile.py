@@ -1,17 +1,18 @@
-"""Updating a stored session from its source. Turns are appended or withdrawn, never edited."""
+"""Updating a stored session from its source. Turns are added or withdrawn, never edited or renumbered."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import time
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from typing import TypeVar
 
 from brain.formats import layout
-from brain.formats.session import Session, Turn
+from brain.formats.order import Order
+from brain.formats.session import PROMPT_ROLES, Session, Turn, is_same_message
 from brain.formats.source import Message, SourceSession
 from brain.ops.importing import tombstone_checks
-from brain.ops.sanitize import equal_except_clipping, is_clipped, is_redacted, safe_session
+from brain.ops.sanitize import equal_except_clipping, is_clipped, is_redacted, safe_session, stored_key
 from brain.text.secrets import comparison_key
 from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
@@ -19,8 +20,10 @@ from brain.wiki.tree import Tree
 
 _TurnOrMessage = TypeVar("_TurnOrMessage", Turn, Message)
 
-# These sources mark rewinds explicitly and split a session over files, so a missing message is not withdrawn.
-_PARTIAL_LOGS = ("claude-code",)
+# These sources mark rewinds explicitly, so a message is missing only from a partial or compacted copy.
+_PARTIAL_LOGS = ("claude-code", "codex")
+# These sources' keys are hashes of a message and the prompts before it, so they change with the reader.
+_KEYED_BY_CONTENT = ("codex",)
 # In these sources the user can switch back to an abandoned branch without adding a message.
 _BRANCHING_SOURCES = ("chatgpt", "claude-ai", "pi")
 
@@ -63,66 +66,170 @@ def count_clipped(stored: Session, incoming: SourceSession) -> int:
 
 
 def reconcile(stored: Session, incoming: SourceSession) -> Session:
-    """Return the stored session with new messages appended and replaced turns withdrawn."""
+    """Return the stored session with new messages added in their places, and replaced turns withdrawn.
+
+    A message is new if the source grew or was edited, or if an earlier reader missed or misread it.
+    """
     messages = incoming.messages
-    matches = _match(stored.turns, messages)
-    new = [
-        index for index, message in enumerate(messages) if matches[index] is None and not message.withdrawn
-    ]
-    withdrawn = {turn.number for turn in stored.turns if turn.withdrawn}
+    matches = _match(stored.turns, messages, keys_can_change=stored.source in _KEYED_BY_CONTENT)
     pairs = [(turn.number, message) for turn, message in zip(matches, messages, strict=True) if turn]
-    missing = {turn.number for turn in stored.turns if turn.live} - {number for number, _ in pairs}
-    outdated = not new and bool(missing)
+    gaps = list(_gaps(stored, messages, matches))
+    new = [index for gap in gaps for index in gap.new]
+    withdrawn = {turn.number for turn in stored.turns if turn.withdrawn}
+    misread = {turn.number for turn in _passed_over(gaps, incoming)}
+    outdated = not gaps[-1].new and any(
+        turn.live and turn.number not in misread for gap in gaps for turn in gap.missing
+    )
     # A copy with nothing new may simply be older, so it cannot drop or restore a turn.
     if new:
-        replaced = _replaced(stored, messages, matches)
+        replaced = _replaced(stored, messages, matches, gaps)
         if _predates([messages[index] for index in new], [turn for turn in replaced if turn.live]):
             return stored
-        withdrawn -= {number for number, _ in pairs}
+        if _goes_further(stored, [messages[index] for index in gaps[-1].new]):
+            withdrawn -= {number for number, _ in pairs}
         withdrawn |= {turn.number for turn in replaced}
     elif stored.source in _BRANCHING_SOURCES:
         if outdated:
             return stored
         if any(message.withdrawn and number not in withdrawn for number, message in pairs):
             withdrawn -= {number for number, _ in pairs}
-    withdrawn |= {number for number, message in pairs if message.withdrawn}
+    withdrawn |= misread | {number for number, message in pairs if message.withdrawn}
     turns = [
         turn if turn.withdrawn == (turn.number in withdrawn) else replace(turn, withdrawn=not turn.withdrawn)
         for turn in stored.turns
     ]
-    _append(turns, [messages[index] for index in new])
-    title = stored.title if outdated else incoming.title or stored.title
-    branches = _branches(
-        stored, [*pairs, *enumerate((messages[index] for index in new), len(stored.turns) + 1)]
+    numbers = {index: turn.number for index, turn in enumerate(matches) if turn}
+    numbers |= {index: number for number, index in enumerate(new, len(turns) + 1)}
+    numbered = [(number, messages[index]) for index, number in sorted(numbers.items())]
+    _append(turns, numbered)
+    order = _place(stored, turns, [number for number, _ in numbered])
+    return replace(
+        stored,
+        turns=tuple(turns),
+        order=order,
+        title=stored.title if outdated else incoming.title or stored.title,
+        project=stored.project or incoming.project,
+        branches=_branches(stored, order, numbered),
     )
-    project = stored.project or incoming.project
-    return replace(stored, turns=tuple(turns), title=title, project=project, branches=branches)
 
 
-def _branches(stored: Session, numbered: Sequence[tuple[int, Message]]) -> tuple[tuple[int, str], ...]:
+@dataclass(frozen=True, slots=True)
+class _Gap:
+    """What lies between two messages that are both stored, or before the first, or after the last."""
+
+    new: list[int]
+    """The indexes of the messages to add."""
+    missing: list[Turn]
+    """The stored turns that no message matches."""
+
+
+def _gaps(stored: Session, messages: Sequence[Message], matches: Sequence[Turn | None]) -> Iterator[_Gap]:
+    """Yield the gaps that have anything in them, and always the one after the last stored message."""
+    matched = {turn.number for turn in matches if turn}
+    missing: defaultdict[int, list[Turn]] = defaultdict(list)
+    previous = 0
+    for turn in stored.in_order():
+        if turn.number in matched:
+            previous = turn.number
+        else:
+            missing[previous].append(turn)
+    before, new = None, list[int]()
+    for index, after in enumerate([*matches, None]):
+        if after is None and index < len(messages):
+            new += [] if messages[index].withdrawn else [index]
+            continue
+        between = missing.pop(before.number if before else 0, [])
+        # A message beside a forgotten turn may be another reading of it, which no hash would recognise.
+        around = (*between, before, after) if after else between
+        forgotten = [turn for turn in around if turn and turn.forgotten]
+        new = [
+            at
+            for at in new
+            if not any(_may_repeat(messages[at], turn, turn in between) for turn in forgotten)
+        ]
+        if new or between or after is None:
+            yield _Gap([at for at in new if messages[at].text or after is None], between)
+        before, new = after, []
+
+
+def _may_repeat(message: Message, forgotten: Turn, is_missing: bool) -> bool:
+    """Without times, only a message that takes the forgotten turn's place is suspect."""
+    if message.time or forgotten.time:
+        return message.time == forgotten.time
+    return is_missing and message.role == forgotten.role and not (message.key and forgotten.key)
+
+
+def _passed_over(gaps: Sequence[_Gap], incoming: SourceSession) -> Iterator[Turn]:
+    """Yield the turns that an earlier reader made of something that this one saw and left out."""
+    if not any(turn.live for gap in gaps for turn in gap.missing):
+        return
+    seen = {
+        stored_key(incoming.source, item) if isinstance(item, str) else item.replace(microsecond=0)
+        for item in incoming.passed_over
+    }
+    for gap in gaps:
+        for turn in gap.missing:
+            # A time proves less than a key: the copy may end within that second.
+            if turn.key in seen or (turn.role in PROMPT_ROLES and turn.time in seen and gap is not gaps[-1]):
+                yield turn
+
+
+def _goes_further(stored: Session, last: Sequence[Message]) -> bool:
+    """Whether a copy that ends with these new messages is newer than the stored session."""
+    return bool(last) and not _predates(last, [turn for turn in stored.in_order() if turn.time][-1:])
+
+
+def _place(stored: Session, turns: Sequence[Turn], said: Sequence[int]) -> Order:
+    """Return the order of all `turns`. `said` has the numbers of those that the source has, in its order."""
+    count = len(stored.turns)
+    if not count or (len(turns) == count and not stored.order.runs):
+        return stored.order
+    order = list(stored.order.numbers(range(1, count + 1)))
+    # A shorter copy may have placed a turn by its time alone. This one may know better.
+    known = [number for number in said if number <= count]
+    misplaced = {
+        max(pair)
+        for pair in pairwise(known)
+        if stored.order.runs and stored.order.position(pair[0]) > stored.order.position(pair[1])
+        if all(turns[number - 1].live and turns[number - 1].key for number in pair)
+    }
+    fixed = set(known) - misplaced
+    order = [number for number in order if number not in misplaced]
+    at, previous = 0, None
+    for number in said:
+        if number in fixed:
+            previous = number
+            continue
+        at, previous = order.index(previous) + 1 if previous else at, None
+        time = turns[number - 1].time
+        # Pass the turns that this copy lacks, unless they are later, and those that this one may replace.
+        while at < len(order):
+            other = turns[order[at] - 1]
+            if not other.withdrawn and (other.number in fixed or (time and other.time and other.time > time)):
+                break
+            at += 1
+        order.insert(at, number)
+        at += 1
+    return Order.of(order)
+
+
+def _branches(
+    stored: Session, order: Order, numbered: Sequence[tuple[int, Message]]
+) -> tuple[tuple[int, str], ...]:
     """Return the turns at which the Git branch changes, filling them in if the stored session has none."""
     incoming = {number: message.branch for number, message in numbered if message.branch}
-    runs = groupby(sorted((incoming | dict(stored.branches)).items()), key=lambda change: change[1])
-    return tuple(next(run) for _, run in runs)
+    changes = sorted((incoming | dict(stored.branches)).items(), key=lambda item: order.position(item[0]))
+    return tuple(next(run) for _, run in groupby(changes, key=lambda change: change[1]))
 
 
-def _append(turns: list[Turn], messages: Sequence[Message]) -> None:
+def _append(turns: list[Turn], numbered: Sequence[tuple[int, Message]]) -> None:
+    """Add a turn for each message whose number is not yet taken."""
     numbers = {turn.key: turn.number for turn in turns if turn.key}
-    for message in messages:
-        answers = numbers.get(message.answers) if message.answers and message.part else None
-        number = len(turns) + 1
-        turns.append(
-            Turn(
-                number,
-                message.role,
-                message.text,
-                message.speaker,
-                message.time,
-                message.part,
-                answers,
-                message.key,
-            )
-        )
+    for number, message in numbered:
+        if number > len(turns):
+            answers = numbers.get(message.answers) if message.answers and message.part else None
+            role, text, speaker, time = message.role, message.text, message.speaker, message.time
+            turns.append(Turn(number, role, text, speaker, time, message.part, answers, message.key))
         if message.key:
             numbers[message.key] = number
 
@@ -146,7 +253,9 @@ def _has_content(turn: Turn, message: Message) -> bool:
     return same_key and equal_except_clipping(turn.text, message.text)
 
 
-def _match(turns: Sequence[Turn], messages: Sequence[Message]) -> list[Turn | None]:
+def _match(
+    turns: Sequence[Turn], messages: Sequence[Message], *, keys_can_change: bool = False
+) -> list[Turn | None]:
     """Return the stored turn that matches each message, preferring live turns."""
     by_content: defaultdict[object, deque[Turn]] = defaultdict(deque)
     for turn in sorted(turns, key=lambda turn: turn.withdrawn):
@@ -163,8 +272,28 @@ def _match(turns: Sequence[Turn], messages: Sequence[Message]) -> list[Turn | No
         elif (known := by_key.get(message.key or "")) and _already_covers(known, message):
             match = known
         matches.append(match)
+    if keys_can_change:
+        _match_without_keys(turns, messages, matches)
     _match_redacted([turn for turns in by_content.values() for turn in turns], messages, matches)
     return matches
+
+
+def _match_without_keys(
+    turns: Sequence[Turn], messages: Sequence[Message], matches: list[Turn | None]
+) -> None:
+    """Match the remaining messages to turns with the same time and content."""
+    taken = {turn.number for turn in matches if turn}
+    free: defaultdict[object, list[Turn]] = defaultdict(list)
+    for turn in sorted(turns, key=lambda turn: turn.withdrawn):
+        if turn.number not in taken:
+            free[_match_key(turn), turn.time].append(turn)
+    for index, message in enumerate(messages):
+        candidates = [] if matches[index] else free[_match_key(message), message.time]
+        if match := next(
+            (turn for turn in candidates if equal_except_clipping(turn.text, message.text)), None
+        ):
+            candidates.remove(match)
+            matches[index] = match
 
 
 def _match_redacted(
@@ -200,10 +329,12 @@ def _already_covers(turn: Turn, message: Message) -> bool:
     """Whether a turn with the message's key but different text needs no replacement."""
     # A log copied while a reply was being written has only the start of that reply.
     cut_short = turn.role == "assistant" and turn.text.startswith(f"{message.text}\n")
-    return turn.forgotten or turn.role == "tool" or message.withdrawn or cut_short
+    return turn.forgotten or turn.role == message.role == "tool" or message.withdrawn or cut_short
 
 
-def _replaced(stored: Session, messages: Sequence[Message], matches: Sequence[Turn | None]) -> list[Turn]:
+def _replaced(
+    stored: Session, messages: Sequence[Message], matches: Sequence[Turn | None], gaps: Sequence[_Gap]
+) -> list[Turn]:
     """Return the stored turns that the source no longer has, or has with different text."""
     matched = {turn.number for turn in matches if turn}
     keys = {message.key for message in messages}
@@ -211,17 +342,34 @@ def _replaced(stored: Session, messages: Sequence[Message], matches: Sequence[Tu
     first, last = messages[0].time, max((turn.time for turn in stored.turns if turn.time), default=None)
     start = 0
     if matches[0]:
-        start = matches[0].number
+        start = stored.order.position(matches[0].number)
     elif first and last and first > last:
         start = len(stored.turns)
     # If messages have ids, an export that shares none of them only appends to the session.
     is_complete = bool(matched) and stored.source not in _PARTIAL_LOGS
-    return [
-        turn
-        for turn in stored.turns
-        if turn.number not in matched
-        and ((turn.key and turn.key in keys) or (turn.number > start and (is_complete or not turn.key)))
-    ]
+    replaced = []
+    for gap in gaps:
+        # What an earlier reader missed is new in an old copy too, so it says nothing about the other gaps.
+        is_edited = bool(gap.new or gaps[-1].new)
+        rekeyed = [messages[index] for index in gap.new] if stored.source in _KEYED_BY_CONTENT else []
+        for turn in gap.missing:
+            is_gone = (
+                is_edited and stored.order.position(turn.number) > start and (is_complete or not turn.key)
+            )
+            if (
+                is_gone
+                or (turn.key and turn.key in keys)
+                or any(_rereads(message, turn) for message in rekeyed)
+            ):
+                replaced.append(turn)
+    return replaced
+
+
+def _rereads(message: Message, turn: Turn) -> bool:
+    """Whether the message is the turn with another role, with more or less text, or in another form."""
+    if turn.part and message.part:
+        return (turn.time, turn.part == "call") == (message.time, message.part == "call")
+    return is_same_message(turn, Turn(0, message.role, message.text, time=message.time))
 
 
 # Finding the stored session for an incoming one, or choosing an id for a new session.

@@ -61,7 +61,14 @@ def scrub_update(
         return clean
     keys, texts = {turn.key for turn in stored.turns if turn.key}, {turn.text for turn in stored.turns}
     messages, remaining = [], []
-    for original, scrubbed_message in zip(incoming.messages, clean.messages, strict=True):
+    # A message among a forgotten session's was in it too, even if the reader of that time missed it.
+    copied = [
+        index
+        for index, message in enumerate(incoming.messages)
+        if message.key not in keys and tombstones.blocks_key(message.key)
+    ]
+    among_copies = range(copied[0], copied[-1]) if copied and tombstones.forgets_sessions else ()
+    for index, (original, scrubbed_message) in enumerate(zip(incoming.messages, clean.messages, strict=True)):
         message = replace(
             scrubbed_message, text=tombstones.scrub_in_session(stored.id, scrubbed_message.text)
         )
@@ -69,7 +76,9 @@ def scrub_update(
             original.key in keys and tombstones.blocks_key(original.key)
         ):
             messages.append(replace(message, text=""))
-        elif message.text in texts or not is_forgotten_copy(tombstones, incoming, original):
+        elif message.text in texts or not (
+            index in among_copies or is_forgotten_copy(tombstones, incoming, original)
+        ):
             messages.append(message)
         else:
             remaining.append("")

@@ -15,10 +15,11 @@ from brain.formats.claim import Citation, format_definition
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
+from brain.formats.order import Order
 from brain.formats.session import Session, Turn
 from brain.formats.source import Message, SourceSession
 from brain.formats.tombstones import TombstoneFilter
-from brain.formats.transcript import Transcript
+from brain.formats.transcript import POINTER, Transcript
 from brain.ops.importing.reconcile import is_same_session
 from brain.ops.importing.tombstone_checks import is_different_session
 from brain.ops.sync.sides import Side, Sides
@@ -149,7 +150,7 @@ def _origin(session: Session) -> tuple[str, str]:
 
 def _as_source(session: Session) -> SourceSession:
     messages = tuple(
-        Message(turn.role, turn.text, turn.speaker, turn.time, turn.key) for turn in session.turns
+        Message(turn.role, turn.text, turn.speaker, turn.time, turn.key) for turn in session.in_order()
     )
     return SourceSession(session.source, session.id, messages, started=session.started)
 
@@ -203,7 +204,7 @@ def _remarks(transcript: Transcript) -> set[str]:
         *transcript.head[len(transcript.front.raw) :].splitlines(),
         *(line for chunk in chunks for line in chunk),
     )
-    return {line for line in lines if line.strip() and not line.startswith(">")}
+    return {line for line in lines if line.strip() and not (line.startswith(">") or POINTER.match(line))}
 
 
 def _apply_moves(sides: Sides, side: Side, documents: list[str], moves: Mapping[str, _Move]) -> None:
@@ -331,9 +332,22 @@ def _merge_sessions(
         project=project_source.project,
         project_aliases=project_source.project_aliases,
         branches=tuple(sorted((moved | dict(theirs.branches)).items())),
+        order=_merge_order(ours, theirs, numbers, len(turns)),
     )
     from_base = {before: numbers[number] for before, number in in_ours.items()} | in_theirs
     return _MergedSession(session, numbers, from_base, tuple(disputed.values()))
+
+
+def _merge_order(ours: Session, theirs: Session, numbers: _TurnNumbers, count: int) -> Order:
+    """Their order. A turn that only we have goes before the next one that both have, or else at the end."""
+    placed = list(theirs.order.numbers(range(1, count + 1)))
+    following = None
+    for number in (numbers[turn.number] for turn in reversed(ours.in_order())) if ours.order.runs else ():
+        if number > len(theirs.turns):
+            placed.remove(number)
+            placed.insert(placed.index(following) if following else count, number)
+        following = number
+    return Order.of(placed)
 
 
 def _merge_turn(base: Turn | None, ours: Turn, theirs: Turn) -> Turn:

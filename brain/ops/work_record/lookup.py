@@ -224,4 +224,6 @@ def prompt_for(entries: Sequence[Entry], entry: Entry) -> Entry | None:
     if entry.kind in ("day", "branch") and entry.note:
         return entry
     days = [day for day in entries if day.kind == "day" and day.note]
-    return next((day for day in reversed(days) if day.turn <= entry.turn), next(iter(days), None))
+    said = {other.turn: index for index, other in enumerate(entries)}
+    so_far = (day for day in reversed(days) if said[day.turn] <= said.get(entry.turn, len(entries)))
+    return next(so_far, next(iter(days), None))

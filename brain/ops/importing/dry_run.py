@@ -1,0 +1,40 @@
+"""A scratch copy of a memory, on which a real import shows what it would do."""
+
+import contextlib
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from brain.store.git import Git
+from brain.store.paths import CATALOG, local_folder
+
+
+@contextlib.contextmanager
+def scratch_copy(git: Git) -> Iterator[Git]:
+    """Yield a copy with the memory's history and uncommitted edits. It borrows the memory's Git objects."""
+    local = local_folder(git.root)
+    # If the process is killed, the next `forget` deletes the copy with the other caches.
+    with tempfile.TemporaryDirectory(prefix="dry-run-", dir=local) as folder:
+        root = Path(folder, "memory")
+        git.run(
+            "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", str(git.root), str(root)
+        )
+        shutil.copytree(
+            git.root,
+            root,
+            symlinks=True,
+            ignore=shutil.ignore_patterns(".git", local.name),
+            dirs_exist_ok=True,
+        )
+        if (local / CATALOG).exists():
+            with (
+                contextlib.suppress(sqlite3.Error),
+                contextlib.closing(sqlite3.connect(local / CATALOG)) as source,
+                contextlib.closing(sqlite3.connect(local_folder(root) / CATALOG)) as target,
+            ):
+                source.backup(target)
+        with Git(root) as copy:
+            copy.run("read-tree", "HEAD")
+            yield copy
