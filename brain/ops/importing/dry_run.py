@@ -18,15 +18,11 @@ def scratch_copy(git: Git) -> Iterator[Git]:
     # If the process is killed, the next `forget` deletes the copy with the other caches.
     with tempfile.TemporaryDirectory(prefix="dry-run-", dir=local) as folder:
         root = Path(folder, "memory")
-        git.run(
-            "clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", str(git.root), str(root)
-        )
         shutil.copytree(
             git.root,
             root,
             symlinks=True,
             ignore=shutil.ignore_patterns(".git", local.name),
-            dirs_exist_ok=True,
         )
         if (local / CATALOG).exists():
             with (
@@ -36,5 +32,18 @@ def scratch_copy(git: Git) -> Iterator[Git]:
             ):
                 source.backup(target)
         with Git(root) as copy:
+            copy.run(
+                "init",
+                "--quiet",
+                "--template=",
+                f"--object-format={git.text('rev-parse', '--show-object-format')}",
+            )
+            objects, shallow = (
+                git.root / git.text("rev-parse", "--git-path", name) for name in ("objects", "shallow")
+            )
+            (copy.directory / "objects/info/alternates").write_bytes(bytes(objects))
+            if shallow.exists():
+                shutil.copy(shallow, copy.directory)
+            copy.run("update-ref", "HEAD", git.text("rev-parse", "HEAD"))
             copy.run("read-tree", "HEAD")
             yield copy

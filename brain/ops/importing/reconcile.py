@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby
 from typing import TypeVar
 
 from brain.formats import layout
@@ -12,6 +12,7 @@ from brain.formats.order import Order
 from brain.formats.session import PROMPT_ROLES, Session, Turn, is_same_message
 from brain.formats.source import Message, SourceSession
 from brain.ops.importing import tombstone_checks
+from brain.ops.importing.placing import place_turns
 from brain.ops.sanitize import equal_except_clipping, is_clipped, is_redacted, safe_session, stored_key
 from brain.text.secrets import comparison_key
 from brain.text.secrets.private import user_patterns, without_user_patterns
@@ -71,7 +72,7 @@ def reconcile(stored: Session, incoming: SourceSession) -> Session:
     A message is new if the source grew or was edited, or if an earlier reader missed or misread it.
     """
     messages = incoming.messages
-    matches = _match(stored.turns, messages, keys_can_change=stored.source in _KEYED_BY_CONTENT)
+    matches = _match(stored.in_order(), messages, keys_can_change=stored.source in _KEYED_BY_CONTENT)
     pairs = [(turn.number, message) for turn, message in zip(matches, messages, strict=True) if turn]
     gaps = list(_gaps(stored, messages, matches))
     new = [index for gap in gaps for index in gap.new]
@@ -102,7 +103,7 @@ def reconcile(stored: Session, incoming: SourceSession) -> Session:
     numbers |= {index: number for number, index in enumerate(new, len(turns) + 1)}
     numbered = [(number, messages[index]) for index, number in sorted(numbers.items())]
     _append(turns, numbered)
-    order = _place(stored, turns, [number for number, _ in numbered])
+    order = place_turns(stored, turns, [number for number, _ in numbered])
     return replace(
         stored,
         turns=tuple(turns),
@@ -177,40 +178,6 @@ def _passed_over(gaps: Sequence[_Gap], incoming: SourceSession) -> Iterator[Turn
 def _goes_further(stored: Session, last: Sequence[Message]) -> bool:
     """Whether a copy that ends with these new messages is newer than the stored session."""
     return bool(last) and not _predates(last, [turn for turn in stored.in_order() if turn.time][-1:])
-
-
-def _place(stored: Session, turns: Sequence[Turn], said: Sequence[int]) -> Order:
-    """Return the order of all `turns`. `said` has the numbers of those that the source has, in its order."""
-    count = len(stored.turns)
-    if not count or (len(turns) == count and not stored.order.runs):
-        return stored.order
-    order = list(stored.order.numbers(range(1, count + 1)))
-    # A shorter copy may have placed a turn by its time alone. This one may know better.
-    known = [number for number in said if number <= count]
-    misplaced = {
-        max(pair)
-        for pair in pairwise(known)
-        if stored.order.runs and stored.order.position(pair[0]) > stored.order.position(pair[1])
-        if all(turns[number - 1].live and turns[number - 1].key for number in pair)
-    }
-    fixed = set(known) - misplaced
-    order = [number for number in order if number not in misplaced]
-    at, previous = 0, None
-    for number in said:
-        if number in fixed:
-            previous = number
-            continue
-        at, previous = order.index(previous) + 1 if previous else at, None
-        time = turns[number - 1].time
-        # Pass the turns that this copy lacks, unless they are later, and those that this one may replace.
-        while at < len(order):
-            other = turns[order[at] - 1]
-            if not other.withdrawn and (other.number in fixed or (time and other.time and other.time > time)):
-                break
-            at += 1
-        order.insert(at, number)
-        at += 1
-    return Order.of(order)
 
 
 def _branches(
