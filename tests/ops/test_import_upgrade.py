@@ -103,7 +103,7 @@ def test_every_reader_follows_the_order(memory, load, cli, tmp_path):
     load(*SAID)
     assert memory.status().waiting == 1
     memory.export(tmp_path / "site", transcripts=True)
-    [html] = (file.read_text() for file in (tmp_path / "site").rglob("transcript.html"))
+    [html] = (text for file in (tmp_path / "site").rglob("*.html") if 'id="t6"' in (text := file.read_text()))
     context = memory.context("amend commit").text
     for text in (
         cli("--memory", memory.path, "read", "s1").out,
