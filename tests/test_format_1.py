@@ -81,7 +81,9 @@ def test_it_takes_every_kind_of_write(old):
         for path in ("knowledge/reading list.md", "notes/hobbies/wide.md")
     }
     again = old.import_paths([FIXTURE / "sources.json"])
-    assert (again.added, again.updated, again.unchanged) == (0, 0, 4)
+    # An edited message, which the release put last, gets its place in the order.
+    assert (again.added, again.updated, again.unchanged, again.closed) == (0, 1, 3, ())
+    assert git(old.path, "diff", "--name-only", "HEAD~").split() == ["sessions/2025/07/s4/transcript.md"]
     assert imported(old, session("gone", "This was forgotten.")).added == 0
     assert imported(old, session("new", "I live in Leiden.", started="2025-10-01T08:00:00Z")).added == 1
 

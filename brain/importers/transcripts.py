@@ -143,7 +143,7 @@ def _is_dream(session: SourceSession) -> bool:
 # Removing Brain's own output from an agent's tool results.
 # If stored, it would bring retracted text back as a new turn.
 
-_PLACEHOLDER = "[Brain's own output; not kept]"
+OWN_OUTPUT = "[Brain's own output; not kept]"
 _PRINTING_COMMANDS = (
     "search|claims|why|why-not|what-if|query|timeline|changes|diff|log|retract|forget|remember"
 )
@@ -183,7 +183,7 @@ def without_echoes(messages: Sequence[Message]) -> tuple[Message, ...]:
             and message.part != "call"
             and (answers_memory_call or _quotes_transcript(message.text))
         )
-        cleaned.append(replace(message, text=_PLACEHOLDER) if is_echo else message)
+        cleaned.append(replace(message, text=OWN_OUTPUT) if is_echo else message)
     return tuple(cleaned)
 
 

@@ -96,7 +96,7 @@ def test_a_missed_turn_gets_a_new_number_and_its_place(memory, load, seconds, mi
     assert load(*records).commit is None
 
 
-def test_every_reader_follows_the_order(memory, load, cli, tmp_path):
+def test_every_reader_follows_the_order(memory, load, tmp_path):
     load(*without("u2"))
     claim(memory, "The owner works at Acme.", 1, "I work at Acme")
     memory.search("amend")
@@ -104,16 +104,16 @@ def test_every_reader_follows_the_order(memory, load, cli, tmp_path):
     assert memory.status().waiting == 1
     memory.export(tmp_path / "site", transcripts=True)
     [html] = (text for file in (tmp_path / "site").rglob("*.html") if 'id="t6"' in (text := file.read_text()))
-    context = memory.context("amend commit").text
+    context = memory.context("amend commit understood").text
     for text in (
-        cli("--memory", memory.path, "read", "s1").out,
+        memory.read("s1"),
         digest(memory, 1),
         digest(memory, 6),
         html,
         context,
     ):
-        places = [text.rindex(SAID[name]) for name in ("a1", "u2", "a2")]
-        assert places == sorted(places), text
+        places = [text.rfind(SAID[name]) for name in ("a1", "u2", "a2")]
+        assert 0 <= places[0] < places[1] < places[2], text
     assert "t2 assistant [read before]: " in digest(memory, 6) and "t6 user: " in digest(memory, 6)
     history = History(memory.path, 7)
     assert [history.stored_number(turn) for turn in history.turns] == [1, 6, 4]
@@ -198,6 +198,15 @@ def test_a_shorter_copy_adds_what_was_missed_and_withdraws_nothing(memory, load,
     assert len(said(memory)) == 5 + ("u2" in copy)
     load(*SAID)
     assert said(memory) == IN_ORDER
+
+
+@pytest.mark.parametrize("kept", [[0, 1, 2], [0, 2, 7], [0, 1, 2, 3, 4], [0, 2, 6, 7, 8]])
+def test_a_partial_copy_of_any_source_with_ids_withdraws_only_what_it_corrects(kept):
+    log = [Message("user", f"m{at}.", time=datetime.fromtimestamp(at, UTC), key=f"k{at}") for at in range(9)]
+    misread = (*log[:2], log[3], replace(log[4], text=f"{NOTICE} m4."), *log[5:8])
+    stored = reconcile(Session("s", (), source="pi"), SourceSession("pi", "s", misread))
+    stored = reconcile(stored, SourceSession("pi", "s", tuple(log[at] for at in kept)))
+    assert [turn.key for turn in stored.turns if turn.withdrawn] == ["k4"] * (4 in kept)
 
 
 def test_a_copy_from_before_a_rewind_does_not_undo_it(memory, load):

@@ -323,7 +323,7 @@ class _Batch:
             self._assigner.record(place, session, is_new=stored.project is None)
             self._tally.note(path, stored, session)
         elif not self._add:
-            return
+            return None
         if session == stored:
             self._unchanged += 1
             return None

@@ -11,6 +11,7 @@ from brain.formats import layout
 from brain.formats.order import Order
 from brain.formats.session import PROMPT_ROLES, Session, Turn, is_same_message
 from brain.formats.source import Message, SourceSession
+from brain.importers.transcripts import OWN_OUTPUT
 from brain.ops.importing import tombstone_checks
 from brain.ops.importing.placing import place_turns
 from brain.ops.sanitize import equal_except_clipping, is_clipped, is_redacted, safe_session, stored_key
@@ -23,6 +24,8 @@ _TurnOrMessage = TypeVar("_TurnOrMessage", Turn, Message)
 
 # These sources mark rewinds explicitly, so a message is missing only from a partial or compacted copy.
 _PARTIAL_LOGS = ("claude-code", "codex")
+# This source splits a session over files, so a turn that one lacks may be in another, whatever its time.
+_SPLIT_LOGS = "claude-code"
 # These sources' keys are hashes of a message and the prompts before it, so they change with the reader.
 _KEYED_BY_CONTENT = ("codex",)
 # In these sources the user can switch back to an abandoned branch without adding a message.
@@ -75,6 +78,10 @@ def reconcile(stored: Session, incoming: SourceSession) -> Session:
     matches = _match(stored.in_order(), messages, keys_can_change=stored.source in _KEYED_BY_CONTENT)
     pairs = [(turn.number, message) for turn, message in zip(matches, messages, strict=True) if turn]
     gaps = list(_gaps(stored, messages, matches))
+    ending = [messages[index] for index in gaps[-1].new]
+    if stored.source != _SPLIT_LOGS and _predates(ending, [turn for turn in gaps[-1].missing if turn.live]):
+        # The copy may end with what was later rewound.
+        gaps[-1], ending = replace(gaps[-1], new=[]), []
     new = [index for gap in gaps for index in gap.new]
     withdrawn = {turn.number for turn in stored.turns if turn.withdrawn}
     misread = {turn.number for turn in _passed_over(gaps, incoming)}
@@ -86,7 +93,7 @@ def reconcile(stored: Session, incoming: SourceSession) -> Session:
         replaced = _replaced(stored, messages, matches, gaps)
         if _predates([messages[index] for index in new], [turn for turn in replaced if turn.live]):
             return stored
-        if _goes_further(stored, [messages[index] for index in gaps[-1].new]):
+        if _goes_further(stored, ending):
             withdrawn -= {number for number, _ in pairs}
         withdrawn |= {turn.number for turn in replaced}
     elif stored.source in _BRANCHING_SOURCES:
@@ -127,16 +134,20 @@ class _Gap:
 def _gaps(stored: Session, messages: Sequence[Message], matches: Sequence[Turn | None]) -> Iterator[_Gap]:
     """Yield the gaps that have anything in them, and always the one after the last stored message."""
     matched = {turn.number for turn in matches if turn}
+    # An abandoned branch may be listed anywhere, so its messages bound no gap.
+    bounds = {
+        turn.number for turn, message in zip(matches, messages, strict=True) if turn and not message.withdrawn
+    }
     missing: defaultdict[int, list[Turn]] = defaultdict(list)
     previous = 0
     for turn in stored.in_order():
-        if turn.number in matched:
+        if turn.number in bounds:
             previous = turn.number
-        else:
+        elif turn.number not in matched:
             missing[previous].append(turn)
     before, new = None, list[int]()
     for index, after in enumerate([*matches, None]):
-        if after is None and index < len(messages):
+        if index < len(messages) and (after is None or messages[index].withdrawn):
             new += [] if messages[index].withdrawn else [index]
             continue
         between = missing.pop(before.number if before else 0, [])
@@ -207,7 +218,9 @@ def _predates(messages: Sequence[Message], turns: Sequence[Turn]) -> bool:
         [message.time for message in messages if message.time],
         [turn.time for turn in turns if turn.time],
     )
-    return len(message_times) == len(messages) and bool(turn_times) and max(message_times) < min(turn_times)
+    return (
+        len(message_times) == len(messages) > 0 and bool(turn_times) and max(message_times) < min(turn_times)
+    )
 
 
 def _match_key(item: Turn | Message) -> tuple[str, str | None, str]:
@@ -296,7 +309,12 @@ def _already_covers(turn: Turn, message: Message) -> bool:
     """Whether a turn with the message's key but different text needs no replacement."""
     # A log copied while a reply was being written has only the start of that reply.
     cut_short = turn.role == "assistant" and turn.text.startswith(f"{message.text}\n")
-    return turn.forgotten or turn.role == message.role == "tool" or message.withdrawn or cut_short
+    # Hosts clear old tool output, so only a fuller reading replaces it, or one that knows it for Brain's own.
+    is_better = message.text == OWN_OUTPUT or (
+        len(message.text) > len(turn.text) > 0 and message.text.endswith(f"\n{turn.text}")
+    )
+    is_same_tool = turn.role == message.role == "tool" and not is_better
+    return turn.forgotten or is_same_tool or message.withdrawn or cut_short
 
 
 def _replaced(
@@ -314,19 +332,20 @@ def _replaced(
         start = len(stored.turns)
     # If messages have ids, an export that shares none of them only appends to the session.
     is_complete = bool(matched) and stored.source not in _PARTIAL_LOGS
+    # What an earlier reader missed or misread is new in an old copy too, so it says nothing of other turns.
+    has_grown = any(not any(_rereads(messages[at], turn) for turn in gaps[-1].missing) for at in gaps[-1].new)
     replaced = []
     for gap in gaps:
-        # What an earlier reader missed is new in an old copy too, so it says nothing about the other gaps.
-        is_edited = bool(gap.new or gaps[-1].new)
-        rekeyed = [messages[index] for index in gap.new] if stored.source in _KEYED_BY_CONTENT else []
-        for turn in gap.missing:
-            is_gone = (
-                is_edited and stored.order.position(turn.number) > start and (is_complete or not turn.key)
-            )
+        live = [turn for turn in gap.missing if turn.live]
+        # Compaction leaves fewer messages in the middle than it takes out.
+        is_edited = has_grown if gap is gaps[-1] else len(live) <= len(gap.new)
+        rereadable = [] if stored.source == _SPLIT_LOGS else gap.new
+        for turn in live:
+            is_gone = is_edited and is_complete if turn.key else is_edited or has_grown
             if (
-                is_gone
+                (is_gone and stored.order.position(turn.number) > start)
                 or (turn.key and turn.key in keys)
-                or any(_rereads(message, turn) for message in rekeyed)
+                or any(_rereads(messages[at], turn) for at in rereadable)
             ):
                 replaced.append(turn)
     return replaced
@@ -334,7 +353,7 @@ def _replaced(
 
 def _rereads(message: Message, turn: Turn) -> bool:
     """Whether the message is the turn with another role, with more or less text, or in another form."""
-    if turn.part and message.part:
+    if turn.part and message.part and turn.time:
         return (turn.time, turn.part == "call") == (message.time, message.part == "call")
     return is_same_message(turn, Turn(0, message.role, message.text, time=message.time))
 

@@ -27,7 +27,7 @@ class Tally:
         self._after: dict[str, _State] = {}
 
     def note(self, path: str, before: Session | None, after: Session) -> None:
-        self._before.setdefault(path, before and _state(before))
+        self._before.setdefault(path, _state(before) if before else None)
         self._after[path] = _state(after)
 
     def counts(self, written: Container[str]) -> tuple[ImportCount, ...]:
