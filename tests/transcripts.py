@@ -168,8 +168,94 @@ def cursor(_name, *texts):
     return [cursor_query(text) if role == "user" else cursor_line(role, text) for _, role, text, _ in turns]
 
 
+def milliseconds(second):
+    return (START + second) * 1000
+
+
+def copilot_event(kind, second=0, **data):
+    return {"type": kind, "data": data, "id": uid(repr((kind, second, data))), "timestamp": at(second)}
+
+
+def copilot_cli(name, *texts):
+    start = copilot_event("session.start", sessionId=name, context={"cwd": "/work/shop", "branch": "main"})
+    said = (copilot_event(f"{role}.message", n, content=text) for n, role, text, _ in numbered_turns(texts))
+    return [start, *said]
+
+
+def chat_request(text, second, *response, **more):
+    request = {"requestId": f"request_{second}", "timestamp": milliseconds(second), "message": {"text": text}}
+    return request | {"response": list(response)} | more
+
+
+def copilot_vscode(name, *texts):
+    records = [{"kind": 0, "v": {"sessionId": name, "creationDate": milliseconds(0), "requests": []}}]
+    for n, role, text, _ in numbered_turns(texts):
+        if role == "user":
+            records.append({"kind": 2, "k": ["requests"], "v": [chat_request(text, n)]})
+        else:
+            records.append({"kind": 2, "k": ["requests", n // 2, "response"], "v": [{"value": text}]})
+    return records
+
+
+def copilot_vscode_json(name, *texts):
+    requests = [
+        chat_request(text, 50 + n, *({"value": reply} for reply in texts[n + 1 : n + 2]))
+        for n, role, text, _ in numbered_turns(texts)
+        if role == "user"
+    ]
+    return [{"sessionId": f"{name}.", "responderUsername": "GitHub Copilot", "requests": requests}]
+
+
+def blocks(role, *content, **more):
+    content = [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
+    return {"role": role, "content": content, **more}
+
+
+def amp(name, *texts):
+    messages = [
+        blocks(role, text, **({"meta": {"sentAt": milliseconds(100 + n)}} if role == "user" else {}))
+        for n, role, text, _ in numbered_turns(texts)
+    ]
+    return [{"v": 7, "id": f"T-{name}", "created": milliseconds(0), "messages": messages}]
+
+
+def cline_cli(name, *texts):
+    frames = {"user": '<user_input mode="act">{}</user_input>', "assistant": "{}"}
+    messages = [
+        blocks(role, frames[role].format(text), id=key, ts=milliseconds(n))
+        for n, role, text, key in numbered_turns(texts)
+    ]
+    return [{"version": 1, "updated_at": at(0), "agent": "lead", "sessionId": name, "messages": messages}]
+
+
+def shown_entry(kind, text, second, by="say", **more):
+    return {"ts": milliseconds(second), "type": by, by: kind, "text": text, **more}
+
+
+def cline_chat(name, *texts):
+    kinds = {"user": "user_feedback", "assistant": "text"}
+    said = (
+        shown_entry(kinds[role] if n else "text", text, 200 + n) for n, role, text, _ in numbered_turns(texts)
+    )
+    return [list(said)]
+
+
+ENVIRONMENT = "<environment_details>\n# Current Working Directory (/work/shop) Files\n</environment_details>"
+
+
+def cline_history(name, *texts):
+    return [
+        [
+            blocks(role, f"<task>\n{text}\n</task>", ENVIRONMENT) if role == "user" else blocks(role, text)
+            for _, role, text, _ in numbered_turns(texts)
+        ]
+    ]
+
+
+LINE_LOGS = (codex, gemini, pi, claude_code, goose, cursor, copilot_cli, copilot_vscode)
 WITH_IDS = (chatgpt, claude_ai, codex, gemini, pi, claude_code, opencode, goose)
-HOSTS = (*WITH_IDS, cursor, openai, anthropic)
+WITH_IDS += (copilot_cli, copilot_vscode, copilot_vscode_json, amp, cline_cli)
+HOSTS = (*WITH_IDS, cursor, openai, anthropic, cline_chat, cline_history)
 
 
 def lines(records, **options):

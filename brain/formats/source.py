@@ -50,6 +50,8 @@ class SourceSession:
 
     A turn that an earlier reader made of one is withdrawn. Absence alone could mean a shorter copy.
     """
+    raw_opening: Message | None = None
+    """For a message list with no id: its first message, with all that the host added."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,6 +86,8 @@ class FileReader(NamedTuple):
     """Globs for the ends of its files' paths, such as `tasks/*/ui_messages.json`."""
     siblings: Callable[[Path], Iterable[Path]] = lambda path: ()
     """The other files that it reads with a file. A change to one makes the next import read it again."""
+    opening: str = ""
+    """The words that its files start with, by which a renamed copy is known."""
 
 
 def app_data() -> Path:

@@ -18,6 +18,8 @@ from brain.formats.source import Notice, SourceSession
 from brain.importers.files import (
     AGENT_FILES,
     cause_of,
+    content_reader,
+    first_characters,
     host_folders,
     is_memory,
     modified_time,
@@ -61,10 +63,10 @@ class SourceDocument:
 
 
 def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Notice]:
-    """Yield the file's document, or its sessions if it is a JSON transcript. Errors become notices."""
+    """Yield the file's document, or its sessions if it is a transcript. Errors become notices."""
     try:
         require_regular(path)
-        if _starts_with_json(path):
+        if _starts_with_json(path) or content_reader(path):
             items = read_path(path)
             first = next(items, None)
             if first and not _is_unrecognised(first):
@@ -91,9 +93,7 @@ def _is_unrecognised(item: object) -> bool:
 
 
 def _starts_with_json(path: Path) -> bool:
-    with path.open("rb") as file:
-        # Dropping zero bytes makes ASCII text in UTF-16 or UTF-32 readable as ASCII.
-        head = file.read(4096).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").decode("latin-1")
+    head = first_characters(path)
     return bool(_JSON.match(head) or (path.suffix.lower() == ".txt" and _JSON.match(head.partition("\n")[2])))
 
 

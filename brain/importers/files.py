@@ -125,6 +125,19 @@ def file_reader(path: Path) -> FileReader | None:
     return next((reader for paths, reader in _file_readers() if paths.search(text)), None)
 
 
+def content_reader(path: Path) -> FileReader | None:
+    """The reader that a host has for files that start as this one does, if any. Raises OSError."""
+    start = first_characters(path).lstrip()
+    readers = (reader for _, reader in _file_readers())
+    return next((reader for reader in readers if reader.opening and start.startswith(reader.opening)), None)
+
+
+def first_characters(path: Path) -> str:
+    with path.open("rb") as file:
+        # Dropping zero bytes makes ASCII text in UTF-16 or UTF-32 readable as ASCII.
+        return file.read(4096).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").decode("latin-1")
+
+
 def is_database(path: Path) -> bool:
     """Whether the file is a SQLite database, or has the path of one and may be damaged."""
     if path.name.endswith((".json", ".jsonl", *DOCUMENT_SUFFIXES)):

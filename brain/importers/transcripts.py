@@ -13,6 +13,7 @@ from brain.formats.source import Message, Notice, SourceSession
 from brain.hosts import all_hosts
 from brain.importers.files import (
     cause_of,
+    content_reader,
     file_reader,
     is_database,
     is_side_file,
@@ -27,7 +28,10 @@ from brain.text.own_output import DREAM_MARK, without_marked, without_own_output
 
 
 class Format(Protocol):
-    """The interface of a module in `brain.importers.readers`."""
+    """The interface of a module in `brain.importers.readers`.
+
+    One whose files are also valid native sessions sets `IS_MESSAGE_LIST`, or they are read as those.
+    """
 
     def recognises(self, value: object) -> bool:
         """Whether this JSON value, a line or a whole document, can only be in this format."""
@@ -81,7 +85,7 @@ def _read_file(path: Path, unchanged: Container[str]) -> _Items:
 
 def _parts(path: Path, unchanged: Container[str]) -> Iterator[tuple[str, _Items]]:
     """Yield the items of each part of the file, with a prefix that names the part in notices."""
-    if reader := file_reader(path):
+    if reader := file_reader(path) or content_reader(path):
         yield "", cast(FileFormat, import_module(reader.module)).read_file(path)
     elif is_database(path):
         from brain.importers.databases import read_database
@@ -130,6 +134,8 @@ def _not_recognised() -> str:
 
 def _format_of(value: object, formats: list[Format]) -> Format | None:
     reader = next((candidate for candidate in formats if candidate.recognises(value)), None)
+    if getattr(reader, "IS_MESSAGE_LIST", False):
+        return reader
     return native if reader not in (None, claude_code, native) and native.can_read(value) else reader
 
 

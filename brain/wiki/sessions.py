@@ -101,6 +101,10 @@ def from_source(tree: Tree, source: str, source_id: str) -> list[SessionInfo]:
     return _select(tree, " AND source_id = ? AND source = ?", source_id, source)
 
 
+def paths_from(tree: Tree, source: str) -> list[str]:
+    return [info.path for info in _select(tree, " AND source = ?", source)]
+
+
 def documents(tree: Tree) -> dict[str, str]:
     """Map the source file of each imported document to its transcript."""
     query = "SELECT source_id, path, source FROM {db}.sessions WHERE {seen} AND kind = ?"

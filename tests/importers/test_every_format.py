@@ -7,14 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transcripts import (
     HOSTS,
+    LINE_LOGS,
     WITH_IDS,
-    claude_code,
     codex,
-    cursor,
-    gemini,
-    goose,
     lines,
-    pi,
     read,
     rollout,
     save,
@@ -72,7 +68,7 @@ def test_a_file_as_people_save_it_gives_the_same_sessions(tmp_path, host):
     assert "read as Windows-125" in note.reason and not note.lost
 
 
-@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code, goose, cursor])
+@pytest.mark.parametrize("host", LINE_LOGS)
 def test_one_cut_off_or_broken_line_is_a_note(tmp_path, host):
     path = tmp_path / "log.jsonl"
     for tail, doubt in ((b'{"type": "caf\xc3', False), (b'{"type"\n', False), (b'{"text": "No\n', True)):
@@ -81,7 +77,7 @@ def test_one_cut_off_or_broken_line_is_a_note(tmp_path, host):
         assert (len(session.messages), notice.lost, MAY_BE_LOST in notice.reason) == (2, False, doubt)
 
 
-@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code, goose, cursor])
+@pytest.mark.parametrize("host", LINE_LOGS)
 def test_a_thousand_broken_lines_are_not_a_thousand_notices(tmp_path, host):
     path = tmp_path / "log.jsonl"
     path.write_text(lines(host("s", *TEXTS)) + "{oops\n" * 1000, encoding="utf-8")
@@ -89,7 +85,7 @@ def test_a_thousand_broken_lines_are_not_a_thousand_notices(tmp_path, host):
     assert (len(named), rest.reason, rest.lost) == (20, "980 more records could not be read", True)
 
 
-@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code, goose, cursor])
+@pytest.mark.parametrize("host", LINE_LOGS)
 def test_drift_is_reported_if_dialogue_may_be_lost(tmp_path, host):
     def novel(**fields):
         return rollout("novel", **fields) if host is codex else {"type": "novel", "sessionId": "s", **fields}
@@ -104,7 +100,7 @@ def test_drift_is_reported_if_dialogue_may_be_lost(tmp_path, host):
         assert "novel" in one.reason and "no dialogue" in nothing.reason
 
 
-@pytest.mark.parametrize("host", [codex, gemini, pi, claude_code, goose, cursor])
+@pytest.mark.parametrize("host", LINE_LOGS)
 def test_records_that_ran_together_are_all_read(tmp_path, host):
     records, path = host("s", *TEXTS, 'Use {"a": 1}{"b": 2}', "ok"), tmp_path / "log.jsonl"
     expected, text = read(save(path, records)), lines(records)

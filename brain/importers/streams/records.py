@@ -171,7 +171,7 @@ def read_records(text: Iterator[str]) -> Iterator[Record]:
     opening = _opening(text)
     chunks = chain([opening], text)
     if not _starts_a_document(opening):
-        lines = _lines(chunks)
+        lines = text_lines(chunks)
         head = list(islice(lines, _LINES_TO_SNIFF))
         chunks = chain(head, lines)
         if _is_json_lines([line for line in head if line.strip()]):
@@ -197,7 +197,7 @@ def _starts_a_document(opening: str) -> bool:
     return first.rstrip() == "{" or (first.startswith("[") and not _is_valid_json(first))
 
 
-def _lines(chunks: Iterator[str]) -> Iterator[str]:
+def text_lines(chunks: Iterator[str]) -> Iterator[str]:
     pending: list[str] = []
     size = 0
     for chunk in chunks:

@@ -22,6 +22,7 @@ from brain.ops.erasure import finish_if_pending
 from brain.ops.importing import tombstone_checks
 from brain.ops.importing.documents import DocumentMatcher, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
+from brain.ops.importing.misreads import Misreads
 from brain.ops.importing.reading import Item, Read, read_file, read_files
 from brain.ops.importing.reconcile import candidate_ids, count_clipped, find_stored, is_copy, reconcile
 from brain.ops.importing.tally import Tally
@@ -205,6 +206,7 @@ class _Batch:
         self._assigner = assigner
         self._restore, self._add = restore, add
         self._tally = Tally()
+        self._misreads = Misreads(tree)
 
     @property
     def has_updates(self) -> bool:
@@ -231,8 +233,13 @@ class _Batch:
             try:
                 if isinstance(item, SourceDocument):
                     self._import_document(item, place, file)
+                    continue
+                if self._misreads.was_forgotten(item, file):
+                    self._report_forgotten(file)
                 else:
                     self._import_session(item, read.safe, place, file)
+                for path, misread in self._misreads.withdrawn(item, file):
+                    self._withdraw(path, misread, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
 

@@ -37,13 +37,12 @@ class DocumentMatcher:
 
     def find_stored(self, document: SourceDocument) -> tuple[str | None, Session]:
         """Return the stored transcript's path and session, or None and an empty session if it is new."""
-        location = _location_of(document.file)
+        location = location_of(document.file)
         path = self._paths.get(location) or self._paths.get(_unredacted_location_of(document.file))
         path = path or self._find_moved(document)
         if path and (session := self._tree.session(path)):
             return path, session
-        name = layout.slug(safe_label(_file_at(location).stem) or DOCUMENT).encode()[:_LONGEST_NAME]
-        identifier = f"{name.decode(errors='ignore').strip('-')}-{layout.short_hash(location)}"
+        identifier = first_id(location)
         while sessions.by_id(self._tree, identifier):
             identifier = f"{identifier[:-7]}-{layout.short_hash(identifier)}"
         return None, Session(identifier, (), DOCUMENT, started=document.started)
@@ -62,7 +61,7 @@ class DocumentMatcher:
             stored,
             turns=_turns(stored, texts, role, speaker, document),
             source=document.source,
-            source_id=_location_of(document.file),
+            source_id=location_of(document.file),
             title=safe_label(document.title),
             project=stored.project or safe_label(document.project),
         )
@@ -71,7 +70,7 @@ class DocumentMatcher:
         """Find a stored document whose file is gone and which shares most of its text with this one."""
         if not self._paths:
             return None
-        case_variant = self._by_folded.get(layout.name_key(_location_of(document.file)))
+        case_variant = self._by_folded.get(layout.name_key(location_of(document.file)))
         if case_variant and _is_same_file(_file_at(case_variant), document.file):
             return self._paths[case_variant]
         if not self._orphans:
@@ -142,7 +141,13 @@ def _is_gone(file: Path) -> bool:
     return False
 
 
-def _location_of(file: Path) -> str:
+def first_id(location: str) -> str:
+    """Return the id of a new document at this location, unless it is taken."""
+    name = layout.slug(safe_label(_file_at(location).stem) or DOCUMENT).encode()[:_LONGEST_NAME]
+    return f"{name.decode(errors='ignore').strip('-')}-{layout.short_hash(location)}"
+
+
+def location_of(file: Path) -> str:
     """Return the redacted location, with a hash so that the user's patterns cannot merge two files."""
     plain = _unredacted_location_of(file)
     location = redact(plain)
