@@ -19,7 +19,7 @@ from brain.text.words import clip
 PROMPT_TOKENS = 450
 
 _TOOL_LINES = 2
-_TITLE_CHARACTERS = 40
+_TITLE_CHARACTERS, _SESSION_TITLE_CHARACTERS = 40, 60
 _CLAIMS_OF = "SELECT id FROM claims WHERE path = ?"
 _PROMPT_HEAD = "From memory, in case it bears on this (Brain's `read` tool gives an ID's evidence):"
 _TOOL_HEAD = "From memory, about this file or command:"
@@ -105,7 +105,7 @@ def _text(
 
 
 def _line(catalog: CatalogReader, claim_id: str) -> str | None:
-    """The claim under its page's title, which often names its subject. None unless it is surely current."""
+    """The claim under its file's title. None unless it is surely current."""
     copies = catalog.whole.rows("SELECT path, closed FROM claims WHERE id = ?", claim_id)
     rows = sorted(catalog.rows("SELECT path, text, stop FROM {db}.pushable WHERE id = ?", claim_id))
     if not rows or any(closed for _, closed in copies):
@@ -118,6 +118,15 @@ def _line(catalog: CatalogReader, claim_id: str) -> str | None:
         catalog.require_evidence([claim_id])
     except (StaleCatalogError, OSError):
         return None
+    return f"- {_subject(catalog, path)}{text} c:{claim_id}"
+
+
+def _subject(catalog: CatalogReader, path: str) -> str:
+    """A page's title, which often names the subject. A summary's has its date, as it may no longer hold."""
     titles = catalog.rows("SELECT title FROM {db}.documents WHERE path = ?", path)
-    subject = f"{clip(titles[0][0], _TITLE_CHARACTERS)}: " if titles and layout.is_page(path) else ""
-    return f"- {subject}{text} c:{claim_id}"
+    title = titles[0][0] if titles else ""
+    if layout.is_summary(path):
+        starts = catalog.rows("SELECT started FROM {db}.sessions WHERE path = ?", layout.transcript_of(path))
+        day = f" of {starts[0][0][:10]}" if starts and starts[0][0] else ""
+        return f"Past session{day}, “{clip(title, _SESSION_TITLE_CHARACTERS)}”: "
+    return f"{clip(title, _TITLE_CHARACTERS)}: " if title and layout.is_page(path) else ""

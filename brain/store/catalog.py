@@ -137,6 +137,7 @@ class Catalog:
                     self._index_content(layer, delta.path, self.git.blob(delta.new) or b"")
             else:
                 layer.remove(delta.path)
+        layer.cited_turns(self._committed_session)
 
         def rows(query: str, *parameters: object) -> list[Any]:
             return self._rows(query, parameters, overlaid=False)
@@ -147,6 +148,10 @@ class Catalog:
         connection.execute("DELETE FROM state")
         connection.execute("INSERT INTO state VALUES (?)", (self.commit,))
         connection.execute("COMMIT")
+
+    def _committed_session(self, path: str) -> Session | None:
+        (blob,) = self._connection.execute("SELECT blob FROM main.files WHERE path = ?", (path,)).fetchone()
+        return self.session_in(path, self.git.blob(blob) or b"")
 
     def _deltas_since(self, previous: str | None) -> list[history.Delta] | None:
         """None if Git does not have that commit, for example after a purge."""

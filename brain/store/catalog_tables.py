@@ -59,6 +59,8 @@ _TABLES = {
     "cues": ("id, term, weight", ["term"]),
     "triggers": ("id, kind, key, pattern, stated, claim_kind", ["key"]),
     "prompts": ("terms", []),
+    # The turns that pushable claims cite. `path` is the transcript.
+    "cited_turns": ("turn, terms", []),
     "work": ("kind, value, turn, time, note, status, call, key", ["kind, key"]),
     # The claims of the first release's offline engine. See `legacy_guesses`.
     "old_quotes": ("id, guessed", ["id"]),
@@ -71,8 +73,12 @@ _TABLES = {
     "deleted_turns": ("session, whole, turn", ["session"]),
 }
 _CLAIM_TABLES = ("claims", "cites", "facts", "terms")
-_SESSION_TABLES = ("sessions", "turn_keys", "previews", "work", "prompts")
+_SESSION_TABLES = ("sessions", "turn_keys", "previews", "work", "prompts", "cited_turns")
 _PUSH_TABLES = ("pushable", "cues", "triggers")
+_CITED_TURNS = (
+    "SELECT turn FROM main.cites CROSS JOIN main.pushable USING (path, id)"
+    " WHERE transcript = ?1 AND turn AND EXISTS (SELECT 1 FROM main.sessions WHERE path = ?1)"
+)
 _LEAD_CHARACTERS = 160
 _LABEL = r"\w+(?: \w+)?:|From a note:|Other than [^“]+:|Changed(?:, [\d-]+:)?"
 _FRAME = re.compile(rf"(?:{_LABEL})?[“”…, ]*(?:\([^()]{{1,60}}\))?")
@@ -155,6 +161,8 @@ class LayerWriter:
     def __init__(self, connection: sqlite3.Connection, layer: str) -> None:
         self._connection = connection
         self._layer = layer
+        self._stale_transcripts: set[str] = set()
+        """The transcripts whose `cited_turns` may be out of date."""
 
     def _insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
@@ -166,12 +174,18 @@ class LayerWriter:
             self._connection.execute(f"DELETE FROM {self._layer}.{table} WHERE path = ?", (path,))
 
     def remove(self, path: str) -> None:
+        query = f"SELECT transcript FROM {self._layer}.cites WHERE path = ?"
+        self._stale_transcripts.update(
+            transcript for (transcript,) in self._connection.execute(query, (path,))
+        )
         self._clear(path, _TABLES)
 
     def file(self, path: str, blob: str | None) -> None:
         self._clear(path, ["files"])
         name = None if path.startswith("sessions/") else link_key(path)
         self._insert("files", [(path, blob, layout.name_key(path), name)])
+        if layout.is_transcript(path):
+            self._stale_transcripts.add(path)
 
     def session(self, path: str, session: Session, *, parses: bool) -> None:
         """If the file does not parse, pass its last good version with `parses=False`."""
@@ -229,18 +243,23 @@ class LayerWriter:
             names = dict.fromkeys((document.title, *document.aliases))
             self._insert("names", [(path, layout.name_key(name), name) for name in names])
         self._insert("links", [(path, key) for key in linked_keys(document)])
+        if self._layer == "main":
+            self._update_cues(path, cue_rows.pushable_claims(document, guesses))
         self._update_claims(path, claims)
         delete_facts = f"DELETE FROM {self._layer}.facts WHERE path = ? AND id = ?"
         self._connection.executemany(delete_facts, [(path, claim_id) for claim_id in guesses])
-        if self._layer == "main":
-            self._update_cues(path, cue_rows.pushable_claims(document, guesses))
 
     def _update_cues(self, path: str, claims: dict[str, cue_rows.Pushable]) -> None:
+        """Call before `_update_claims`, while `cites` still has what the old claims cited."""
         stored = self._connection.execute("SELECT id, digest FROM main.pushable WHERE path = ?", (path,))
         for identifier, digest in stored.fetchall():
             if identifier in claims and claims[identifier].digest == digest:
                 del claims[identifier]
                 continue
+            cited = self._connection.execute(
+                "SELECT transcript FROM main.cites WHERE path = ? AND id = ?", (path, identifier)
+            )
+            self._stale_transcripts.update(transcript for (transcript,) in cited)
             for table in _PUSH_TABLES:
                 self._connection.execute(
                     f"DELETE FROM main.{table} WHERE path = ? AND id = ?", (path, identifier)
@@ -249,6 +268,23 @@ class LayerWriter:
             self._insert("pushable", [(path, identifier, *claim.line())])
             self._insert("cues", [(path, identifier, *cue) for cue in claim.cues().items()])
             self._insert("triggers", [(path, identifier, *trigger) for trigger in claim.triggers()])
+            self._stale_transcripts.update(citation.path for citation in claim.claim.citations)
+
+    def cited_turns(self, session_at: Callable[[str], Session | None]) -> None:
+        """Call after all of a commit's files. Only a transcript with a newly cited turn is read."""
+        execute = self._connection.execute
+        for path in sorted(self._stale_transcripts):
+            cited = {turn for (turn,) in execute(_CITED_TURNS, (path,))}
+            stored = {
+                turn for (turn,) in execute("SELECT turn FROM main.cited_turns WHERE path = ?", (path,))
+            }
+            for turn in stored - cited:
+                execute("DELETE FROM main.cited_turns WHERE path = ? AND turn = ?", (path, turn))
+            if new := sorted(cited - stored):
+                session = session_at(path)
+                self._insert(
+                    "cited_turns", [(path, turn, cue_rows.turn_terms(session, turn)) for turn in new]
+                )
 
     def _update_claims(self, path: str, claims: dict[str | None, Claim]) -> None:
         """Rewrite only the changed claims, because a long note usually gains one line at a time."""

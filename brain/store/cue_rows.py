@@ -13,19 +13,22 @@ from brain.store import cues, previews
 
 _CODE_SPAN = re.compile(r"(?<![`\\])`([^`]+)`(?!`)")
 # How much a word counts, by where it stands.
-_OWN, _QUOTED, _AROUND = 1.0, 0.6, 0.4
+_OWN, _QUOTED, _AROUND = 1.0, 0.6, 0.5
 # A long claim shares words with more prompts, so each counts for less, as in BM25.
 _USUAL_TERMS, _LENGTH_EFFECT = 13, 0.25
 _MAX_QUOTES, _MAX_CHARACTERS = 8, 600
 _MAX_PROMPTS, _PROMPT_CHARACTERS = 30, 300
+_TURN_CHARACTERS = 3000
 
 
 class Pushable(NamedTuple):
-    """A current claim of a page or note, in its place."""
+    """A current claim, in its place."""
 
     claim: Claim
     surroundings: str
-    """The names of its page and section."""
+    """The names of its page or session, and of its section."""
+    is_outcome: bool
+    """Whether it is in a session's summary. It then says what happened one day, and is no rule or trap."""
 
     @property
     def digest(self) -> str:
@@ -47,6 +50,8 @@ class Pushable(NamedTuple):
         return {term: round(weight / length, 3) for term, weight in weights.items()}
 
     def triggers(self) -> Iterator[tuple[str, str, str, bool, str | None]]:
+        if self.is_outcome:
+            return
         spans = _CODE_SPAN.findall(self.claim.text)
         for items, stated in ((self._applies(), True), (spans, False)):
             for item in dict.fromkeys(items):
@@ -58,16 +63,25 @@ class Pushable(NamedTuple):
 
 
 def pushable_claims(document: Document, guesses: Container[str | None]) -> dict[str, Pushable]:
-    """Summaries and the work record say what happened one day, which may no longer hold: they have none."""
-    if layout.is_summary(document.path) or document.problems:
+    """The work record and offline summaries only quote a session, so they have none."""
+    is_summary = layout.is_summary(document.path)
+    if document.problems or (is_summary and document.front.text("engine") == "offline"):
         return {}
-    page = [document.title, *document.aliases] if layout.is_page(document.path) else []
+    page = [document.title, *document.aliases] if is_summary or layout.is_page(document.path) else []
     return {
-        claim.id: Pushable(claim, " ".join((*page, section or "")))
+        claim.id: Pushable(claim, " ".join((*page, section or "")), is_summary)
         for section, block in document.blocks_with_sections()
         if (claim := block.claim) and claim.id and not claim.closed and claim.id not in guesses
         if RECORDED not in dict(claim.extra)
     }
+
+
+def turn_terms(session: Session | None, number: int) -> str:
+    """The terms of a cited turn, with repeats."""
+    turn = session.turn(number) if session else None
+    text = turn.text[:_TURN_CHARACTERS] if turn and turn.live else ""
+    terms = cues.terms(text)
+    return " ".join((*terms, *sorted(set(cues.name_parts(text)).difference(terms))))
 
 
 def prompt_terms(session: Session) -> str:

@@ -14,9 +14,12 @@ from staging import Staged
 from support import edit, imported, session
 
 from brain.cli import hook_runner
+from brain.hooks.prompt_scores import chances
 from brain.hooks.push import PROMPT_TOKENS
 from brain.ops.context.tokens import tokens_in
 from brain.store import ledger
+from brain.store.catalog_reader import open_catalog
+from brain.store.cues import terms
 from brain.store.ledger import Ledger
 
 SHOP, PAGE = "/work/shop", "knowledge/concepts/shipping.md"
@@ -27,11 +30,13 @@ SAID = {
     "Running `make seed` wipes the local database.": [],
     "Calling `time.localtime()` broke the nightly report.": [],
     **{
-        f"The {thing} courier wants parcel labels printed {'very ' * 40}large.": []
+        f"The {thing} courier wants parcel labels printed {'very ' * 40}large.": ["parcel labels"]
         for thing in ("red", "blue", "green", "pink", "grey", "black", "white", "brown")
     },
 }
 INVOICE = "How does the invoice exporter round cents?"
+COURIER = "Which courier wants large printed parcel labels?"
+TRACKING = "Tracking numbers are now fetched from the warehouse API in batches."
 
 
 def dream(memory, command, *items):
@@ -90,7 +95,7 @@ def test_a_prompt_that_shares_only_a_few_words_with_a_claim_gets_nothing(shop):
 
 
 def test_a_prompt_gets_no_more_than_the_budget(shop):
-    text = prompt(shop, "Which courier wants large printed parcel labels?")
+    text = prompt(shop, COURIER)
     assert 3 < text.count(" c:") < 8 and tokens_in(text) <= PROMPT_TOKENS
 
 
@@ -144,6 +149,63 @@ def test_a_retracted_or_edited_claim_is_not_pushed(shop):
     assert "cents" not in prompt(shop, INVOICE)
 
 
+def add_outcome(memory, *, also_on_page):
+    imported(memory, session("s2", f"{TRACKING} Quota errors from zanzibar have stopped.", project=SHOP))
+    evidence = [{"session": "s2", "quote": TRACKING}]
+    dream(memory, "begin")
+    outcome = {"text": TRACKING, "quote": TRACKING}
+    dream(memory, "summarise", {"session": "s2", "title": "Batched `make track`", "claims": [outcome]})
+    if also_on_page:
+        dream(memory, "add", claim(TRACKING.replace(" now", ""), []) | {"evidence": evidence})
+    assert dream(memory, "commit").returncode == 0
+
+
+def test_an_outcome_in_a_summary_is_pushed_with_its_date_and_only_in_its_project(shop):
+    add_outcome(shop, also_on_page=False)
+    question = "Are tracking numbers fetched in batches?"
+    assert re.search(rf"- Past session of [\d-]{{10}}, “Batched.*”: {TRACKING}", prompt(shop, question))
+    assert not prompt(shop, question, cwd="/work/blog", session_id="other")
+
+
+def test_an_outcome_is_not_pushed_if_a_page_has_taken_it_up_even_after_a_retraction(shop):
+    add_outcome(shop, also_on_page=True)
+    question = "Are tracking numbers fetched in batches?"
+    text = prompt(shop, question)
+    assert "- Shipping: Tracking numbers" in text and "Past session" not in text
+    shop.retract(id_of(shop, "are fetched"))
+    assert not prompt(shop, question, session_id="other")
+
+
+def test_the_words_of_a_cited_turn_raise_a_claim_until_they_are_forgotten(shop):
+    def chance():
+        shop.status()
+        with open_catalog(shop.path) as catalog:
+            return chances(catalog, terms("warehouse quota errors, labels, zanzibar"), set())[claim_id]
+
+    add_outcome(shop, also_on_page=False)
+    claim_id = id_of(shop, "Tracking")
+    before = chance()
+    shop.forget(text="Quota errors from zanzibar")
+    assert chance() < before
+    assert not [file for file in shop.path.rglob("*") if file.is_file() and b"zanzibar" in file.read_bytes()]
+
+
+def test_the_cited_turns_are_the_same_after_changes_as_after_a_rebuild(shop):
+    def rows():
+        shop.status()
+        with open_catalog(shop.path) as catalog:
+            return sorted(catalog.rows("SELECT * FROM cited_turns"))
+
+    add_outcome(shop, also_on_page=True)
+    before = rows()
+    shop.retract(id_of(shop, "drafts"))
+    after = rows()
+    assert any("draft" in row[2] for row in {*before} - {*after})
+    for file in (shop.path / ".brain").glob("catalog-*"):
+        file.unlink()
+    assert rows() == after
+
+
 def test_pushed_lines_are_not_learnt_again(shop, tmp_path):
     log = write_log(tmp_path, "later", SHOP, f"Have a look.\n{prompt(shop, INVOICE)}")
     shop.import_paths([log])
@@ -164,9 +226,9 @@ def test_what_is_pushed_and_then_opened_is_counted_and_ranks_higher(shop):
         opening(), opening()
         assert (shop.status().pushed, shop.status().opened) == (number, number)
     assert "4 claims pushed by the hooks, 4 then opened" in brain("--memory", shop.path, "status").stdout
-    last = prompt(shop, "parcel labels for the courier").rpartition(" c:")[2][:10]
+    last = prompt(shop, COURIER).rpartition(" c:")[2][:10]
     shop.why(last)
-    assert last in prompt(shop, "parcel labels for the courier", session_id="next").splitlines()[2]
+    assert last in prompt(shop, COURIER, session_id="next").splitlines()[2]
 
 
 def test_the_ledger_holds_no_text_is_pruned_and_survives_damage(shop):
