@@ -20,7 +20,7 @@ _SITUATION_SLACK = 3
 _ONE_SUBJECT = range(4, 21)
 """The number of terms in a sentence or two. Fewer lean on the conversation, and more are often pasted."""
 # The least chance of being relevant. With these, about four lines in five are.
-_MIN_FOR_BEST, _MIN_FOR_MORE, _MIN_WITHOUT_SUBJECT = 0.5, 0.65, 0.8
+_MIN_FOR_BEST, _MIN_FOR_MORE, _MIN_WITHOUT_SUBJECT = 0.5, 0.65, 0.75
 
 _SITUATIONS = (
     "SELECT id, pattern FROM {db}.triggers"

@@ -19,8 +19,8 @@ _PRIOR_SIZE = 100
 _MAX_CLAIMS_PER_TERM, _MAX_ROWS, _MAX_TURNS, _CANDIDATES = 1000, 4000, 1000, 40
 _PAIR_WEIGHT, _NAME_WEIGHT, _EVIDENCE_WEIGHT = 0.5, 1.5, 0.6
 _USUAL_EVIDENCE_TERMS = 64
-_MIN_CLAIMS, _MAX_CLAIMS = 20, 400
-"""A memory's size counts only within the range of sizes that the weights were fitted on."""
+_MIN_CLAIMS, _MAX_CLAIMS = 60, 400
+"""Limits on a memory's size. Among a few claims none could lead, and the weights were fitted on no more."""
 
 _COUNT = "SELECT count(*) FROM (SELECT 1 FROM cues WHERE term = ? LIMIT ?)"
 _PROMPTS = (

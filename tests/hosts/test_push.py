@@ -94,6 +94,12 @@ def test_a_prompt_that_shares_only_a_few_words_with_a_claim_gets_nothing(shop):
     assert not prompt(shop, "can you tidy the exporter and the nightly job?")
 
 
+def test_a_memory_of_one_claim_pushes_it_for_its_subject_but_not_for_one_shared_word(memory):
+    memory.within(SHOP).remember("The payment webhook must answer within five seconds.")
+    assert not prompt(memory, "the payment page has a typo in its title")
+    assert "five seconds" in prompt(memory, "Add a retry to the payment webhook handler")
+
+
 def test_a_prompt_gets_no_more_than_the_budget(shop):
     text = prompt(shop, COURIER)
     assert 3 < text.count(" c:") < 8 and tokens_in(text) <= PROMPT_TOKENS
