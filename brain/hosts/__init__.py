@@ -38,6 +38,8 @@ class Host(NamedTuple):
     """Globs for logs and memory files in the folder. Nothing else is read: it also holds credentials."""
     log_folders: Callable[[], Iterable[Path]] | None = None
     """Where those globs apply, if not in the folder alone. See `app_data`, `editor_data` and `xdg_data`."""
+    logs_in_projects: bool = False
+    """Whether the globs also apply in the folder of each project that the memory knows."""
     reader: str = ""
     """The module that parses JSON logs (see `importers.transcripts.Format`), which may be the host's own."""
     file_readers: "tuple[FileReader, ...]" = ()

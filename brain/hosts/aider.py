@@ -35,5 +35,6 @@ HOST = Host(
     default_folder=".aider",
     logs=(HISTORY,),
     log_folders=lambda: filter(_has_own_history, _nearby_folders()),
+    logs_in_projects=True,
     file_readers=(FileReader("brain.importers.readers.aider", (HISTORY,), opening=HEADING),),
 )

@@ -271,10 +271,10 @@ class LogLocation:
     """Why some or all of it cannot be read."""
 
 
-def discover(is_excluded: Callable[[Path], bool]) -> list[LogLocation]:
+def discover(is_excluded: Callable[[Path], bool], memory: Path | None = None) -> list[LogLocation]:
     locations: list[LogLocation] = []
     for host in all_hosts():
-        locations += (_measure(host, path, is_excluded) for path in _log_paths(host))
+        locations += (_measure(host, path, is_excluded) for path in _log_paths(host, memory))
         with contextlib.suppress(OSError):
             unread = ((path, cause) for path, cause in host.unread_stores() if not is_excluded(path))
             locations += (
@@ -293,8 +293,21 @@ def host_folders() -> list[Path]:
     return defaults + custom
 
 
-def _log_paths(host: Host) -> Iterator[Path]:
-    for folder in dict.fromkeys(host.log_folders() if host.log_folders else [host.folder()]):
+def _project_folders(memory: Path) -> list[Path]:
+    from brain.formats import projects
+    from brain.importers.checkouts import is_local
+
+    with contextlib.suppress(OSError):
+        entries = projects.parse((memory / layout.PROJECTS).read_bytes())
+        names = (entry.folder or entry.project for entry in entries)
+        return [Path(name) for name in names if is_local(name)]
+    return []
+
+
+def _log_paths(host: Host, memory: Path | None) -> Iterator[Path]:
+    folders = list(host.log_folders() if host.log_folders else [host.folder()])
+    folders += _project_folders(memory) if memory and host.logs_in_projects else []
+    for folder in dict.fromkeys(folders):
         for pattern in host.logs:
             with contextlib.suppress(OSError):
                 yield from sorted(folder.glob(pattern))

@@ -55,7 +55,7 @@ def import_history(run: Run) -> None:
 
 def _confirm_host_logs(run: Run, followed: set[Path]) -> list[Path]:
     """The hosts' log folders, if the user agrees to have them read."""
-    discovered = discover(Exclusions.load().excludes_file)
+    discovered = discover(Exclusions.load().excludes_file, run.root)
     locations = [
         location for location in discovered if location.files and absolute(location.path) not in followed
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transcripts import read, shown, stored
+from transcripts import codex, read, save, shown, stored
 
 from brain.importers import documents, files
 from brain.ops.sanitize import safe_session
@@ -154,6 +154,16 @@ def test_discovery_looks_around_the_working_folder(monkeypatch):
     for folder in (code, code / "shop"):
         monkeypatch.chdir(folder)
         assert {location.path for location in files.discover(lambda _: False)} == found
+
+
+def test_discovery_looks_in_the_memorys_projects(memory, tmp_path):
+    history = write(tmp_path / "far" / "away" / "shop")
+    subprocess.run(["git", "init", "-q"], cwd=history.parent, check=True)
+    [start, *said] = codex("s", "Hello")
+    start["payload"]["cwd"] = str(history.parent)
+    memory.import_paths([save(tmp_path / "log.jsonl", [start, *said])])
+    assert not files.discover(lambda _: False)
+    assert [location.path for location in files.discover(lambda _: False, memory.path)] == [str(history)]
 
 
 @settings(max_examples=60)

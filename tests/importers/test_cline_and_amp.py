@@ -205,6 +205,15 @@ def test_a_forgotten_message_list_does_not_come_back(memory, tmp_path, records):
     assert not stored(memory)
 
 
+def test_discovery_names_history_that_cannot_be_read():
+    old = Path.home() / ".copilot/history-session-state"
+    for folder in (old, xdg_data() / "amp/logs"):
+        folder.mkdir(parents=True)
+    (old / "session_1.json").write_text("{}")
+    [threads, sessions] = discover(lambda _: False)
+    assert "amp threads export" in threads.problem and "earliest format" in sessions.problem
+
+
 def test_discovery_finds_each_store_and_reads_nothing_beside_it(memory, tmp_path):
     user, home = editor_data()[0], Path.home()
     extensions = [

@@ -91,7 +91,7 @@ def import_paths(
     filters = Filters.checked(since, until, projects or ())
     require_whole(ctx)
     with open_workspace(ctx) as workspace:
-        locations = _discover_logs(as_json) if discover else []
+        locations = _discover_logs(workspace.root, as_json) if discover else []
         listing = {"found": locations} if discover else {}
         paths = paths or [Path(location.path) for location in locations if location.files]
         if discover and not (paths and (yes or _confirm_import(remember is not False, dry_run))):
@@ -134,11 +134,11 @@ def import_paths(
         raise typer.Exit(1)
 
 
-def _discover_logs(as_json: bool) -> list["LogLocation"]:
+def _discover_logs(memory: Path, as_json: bool) -> list["LogLocation"]:
     from brain.importers.files import discover
     from brain.ops.importing.filtering import Exclusions
 
-    locations = discover(Exclusions.load().excludes_file)
+    locations = discover(Exclusions.load().excludes_file, memory)
     lines = list(map(_location_line, locations)) or [
         "No logs or memory files were found in the agents' usual folders."
     ]
