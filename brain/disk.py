@@ -51,3 +51,11 @@ def write_atomically(
     except BaseException:
         scratch.unlink(missing_ok=True)
         raise
+
+
+def size_of(file: Path) -> int:
+    """Zero if the file cannot be reached."""
+    try:
+        return file.stat().st_size
+    except (OSError, ValueError):
+        return 0

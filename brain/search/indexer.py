@@ -8,8 +8,10 @@ import re
 import shutil
 import time
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+
+import tantivy
 
 from brain.disk import write_atomically
 from brain.formats import layout
@@ -98,9 +100,7 @@ def index_in_memory(root: Path, open_tree: OpenTree, progress: Progress) -> Inde
     writers = {part: index.writer(_HEAP_BYTES, 1) for part, index in indexes.items()}
     with open_tree() as tree:
         passages = Passages(tree, checked, claims.reworded(tree))
-        for path in track(_changed_paths(tree, None, {}, [], set(tree.change)), "Indexing", progress):
-            for part, document in passages.documents(path):
-                writers[part].add_document(document)
+        _add_files(writers, passages, _changed_paths(tree, None, {}, [], set(tree.change)), progress)
         commit, owner = tree.commit, name_term(tree.policy.owner)
     for part, writer in writers.items():
         writer.commit()
@@ -232,21 +232,30 @@ def _affected_remember_sessions(tree: Tree, delta: history.Delta) -> set[str]:
     return {transcript for claim_id, transcript in cited if claim_id in changed}
 
 
-def _reindex_paths(folder: Path, passages: Passages, paths: Collection[str], progress: Progress) -> None:
+def _reindex_paths(folder: Path, passages: Passages, paths: Sequence[str], progress: Progress) -> None:
     touched = {part for path in paths for part in _parts_of(path)}
     writers = {part: schema.open_index(folder / part).writer(_HEAP_BYTES, 1) for part in touched}
     try:
-        for path in track(paths, "Indexing", progress):
+        for path in paths:
             for part in _parts_of(path):
                 writers[part].delete_documents_by_term("path", path)
-            for part, document in passages.documents(path):
-                writers[part].add_document(document)
+        _add_files(writers, passages, paths, progress)
         for writer in writers.values():
             (folder / state.FILE).unlink(missing_ok=True)
             writer.commit()
     finally:
         for writer in writers.values():
             writer.wait_merging_threads()
+
+
+def _add_files(
+    writers: Mapping[str, tantivy.IndexWriter], passages: Passages, paths: Sequence[str], progress: Progress
+) -> None:
+    fields = schema.fields()
+    with passages.of_files(paths) as files:
+        for _, documents in zip(track(paths, "Indexing", progress), files, strict=True):
+            for part, document in documents:
+                writers[part].add_document(tantivy.Document.from_dict(document, fields))
 
 
 def _parts_of(path: str) -> tuple[str, ...]:

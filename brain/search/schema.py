@@ -97,8 +97,7 @@ def tantivy_path(folder: Path) -> str:
     return os.fsencode(folder).decode()
 
 
-def open_index(folder: Path | None) -> tantivy.Index:
-    """Open an index, creating it if the folder is empty. With None, create one in memory."""
+def fields() -> tantivy.Schema:
     schema = tantivy.SchemaBuilder()
     for name in WORD_FIELDS:
         schema.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
@@ -109,7 +108,12 @@ def open_index(folder: Path | None) -> tantivy.Index:
     for name in ("traits", "time", "mentioned", "exchange", "batch"):
         schema.add_integer_field(name, fast=True)
     schema.add_bytes_field("stored", stored=True)
-    index = tantivy.Index(schema.build(), tantivy_path(folder) if folder else None)
+    return schema.build()
+
+
+def open_index(folder: Path | None) -> tantivy.Index:
+    """Open an index, creating it if the folder is empty. With None, create one in memory."""
+    index = tantivy.Index(fields(), tantivy_path(folder) if folder else None)
     # By default, a thread remaps the files whenever they change, and a truncated file would kill the process.
     index.config_reader(reload_policy="manual")
     return index

@@ -111,11 +111,6 @@ def _other_spellings(name: str) -> str:
     return "".join(f"{root(word)} " for word in map(str.lower, whole + camel_parts) if word not in _MINOR)
 
 
-def exact_terms(text: str) -> list[str]:
-    """The identifiers, versions and paths in a text, lower-cased but otherwise exact."""
-    return index_terms(text).exact.split()
-
-
 def identifiers(query: str) -> list[tuple[str, ...]]:
     """The exact terms of each identifier in a query. Hyphenated words, like `well-known`, do not count."""
     names = (name for name in _COMPOUND.findall(query) if not _HYPHENATED.fullmatch(name))

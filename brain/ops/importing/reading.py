@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brain import workers
+from brain.disk import size_of
 from brain.formats.phrases import Phrases
 from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.documents import SourceDocument, read_text_file
@@ -38,14 +39,7 @@ def read_files(
     if files:
         user_patterns()  # Raises here if they cannot be read, and not in a worker.
     read = partial(_read, tool_chars, forgotten, since)
-    return workers.run_all(read, list(files.items()), sum(map(_size, files)))
-
-
-def _size(file: Path) -> int:
-    try:
-        return file.stat().st_size
-    except (OSError, ValueError):
-        return 0
+    return workers.run_all(read, list(files.items()), sum(map(size_of, files)))
 
 
 def _read(
