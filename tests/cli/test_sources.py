@@ -46,9 +46,7 @@ def logs(tmp_path):
 def reads(monkeypatch):
     """The names of the files that imports open."""
     names, real = [], reading.read_path
-    monkeypatch.setattr(
-        reading, "read_path", lambda path, *rest: names.append(path.name) or real(path, *rest)
-    )
+    monkeypatch.setattr(reading, "read_path", lambda path, ids: names.append(path.name) or real(path, ids))
     return names
 
 

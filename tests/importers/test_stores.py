@@ -2,8 +2,19 @@
 
 import json
 
+import pytest
 import zstandard
-from stores import FIXTURES, SCHEMAS, cursor_rows, execute, fixture, goose_rows, openclaw_rows, store
+from stores import (
+    FIXTURES,
+    SCHEMAS,
+    cursor_rows,
+    execute,
+    fixture,
+    goose_rows,
+    openclaw_rows,
+    opencode_rows,
+    store,
+)
 from transcripts import (
     cursor,
     cursor_line,
@@ -95,6 +106,25 @@ def test_what_is_typed_into_opencodes_dialogs_and_not_what_it_repeats(tmp_path):
     [session], [] = read(save(tmp_path / "export.json", [export]))
     typed = [message.text for message in session.messages if message.role == "user"]
     assert typed == ["Ship it.", "Use a file.", "No sudo.", "Ship it."]
+
+
+@pytest.mark.parametrize("host", [opencode, goose, cursor])
+def test_text_in_a_block_of_a_new_kind_is_reported(tmp_path, host):
+    path = tmp_path / "log.json"
+    path.write_text(lines(host("s", "a", "b", "c")).replace('"type": "text"', '"type": "speech"', 1))
+    [_], [notice] = read(path)
+    assert "speech" in notice.reason
+
+
+@pytest.mark.parametrize("host", [opencode_rows, cursor_rows])
+def test_reverting_the_first_prompt_withdraws_it(memory, tmp_path, host):
+    memory.import_paths([old := store(tmp_path / "old", host, "s", "Use floats.", "Ok.")])
+    # The new prompt and reply come later than the old ones.
+    rows = host("s", "", "", "Use integers.", "Done.")
+    for path in (execute(tmp_path / "new", SCHEMAS[host], rows), old):
+        memory.import_paths([path])
+        [turns] = stored(memory).values()
+        assert [turn.text for turn in turns if turn.live] == ["Use integers.", "Done."]
 
 
 def test_openclaws_own_database_with_a_compressed_row(tmp_path):

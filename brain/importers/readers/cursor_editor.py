@@ -138,6 +138,8 @@ def _pieces(bubble: Fields, role: Role, report: Report) -> Iterator[Message]:
         is_generated = bubble.flag("issimulatedmsg") or bubble.flag("isplanexecution")
         if text := text or ("[image]" if bubble.items("images") else None):
             yield Message("agent" if is_generated else role, text)
+        elif '"text":' in (bubble.text("richtext") or ""):
+            report.unknown("a prompt in rich text only")
     elif kind == _ASSISTANT:
         if text and not bubble.flag("isthought"):
             yield Message("assistant", text)

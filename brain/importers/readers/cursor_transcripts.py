@@ -75,6 +75,12 @@ def _in_editor(path: Path) -> Notice:
 def _pieces(record: Fields, role: Role, report: Report) -> Iterator[Message]:
     blocks = blocks_of(Fields(record.get("message")).get("content"))
     text = paragraphs(map(text_or_placeholder, blocks))
+    for block in blocks:
+        if (
+            block.kind("type") not in ("tooluse", "toolresult", "thinking")
+            and text_or_placeholder(block) is None
+        ):
+            report.unknown(block.text("type"), block)
     if record.word("role") == "user":
         yield from _prompt(text, role)
     elif record.word("role") == "assistant":

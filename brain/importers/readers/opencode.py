@@ -53,6 +53,9 @@ def _messages(session: Fields, entries: list[object], report: Report) -> Iterato
     first_undone = Fields(session.get("revert")).text("messageid")
     for entry in report.objects(entries):
         info, parts = Fields(entry.get("info")), list(report.objects(entry.items("parts")))
+        for part in parts:
+            if part.has("text") and part.word("type") not in ("text", "reasoning"):
+                report.unknown(part.text("type"), part)
         times = Fields(info.get("time"))
         is_undone = is_undone or (first_undone is not None and info.text("id") == first_undone)
         pieces: Iterable[Message] = ()
