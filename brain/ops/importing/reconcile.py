@@ -24,6 +24,8 @@ _TurnOrMessage = TypeVar("_TurnOrMessage", Turn, Message)
 
 # These sources mark rewinds explicitly, so a message is missing only from a partial or compacted copy.
 _PARTIAL_LOGS = ("claude-code", "codex")
+# These sources never lose a session's beginning, so a missing first prompt was reverted.
+_WHOLE_LOGS = ("opencode", "cursor")
 # This source splits a session over files, so a turn that one lacks may be in another, whatever its time.
 _SPLIT_LOGS = "claude-code"
 # These sources' keys are hashes of a message and the prompts before it, so they change with the reader.
@@ -328,10 +330,10 @@ def _replaced(
     start = 0
     if matches[0]:
         start = stored.order.position(matches[0].number)
-    elif first and last and first > last:
+    elif first and last and first > last and stored.source not in _WHOLE_LOGS:
         start = len(stored.turns)
     # If messages have ids, an export that shares none of them only appends to the session.
-    is_complete = bool(matched) and stored.source not in _PARTIAL_LOGS
+    is_complete = stored.source in _WHOLE_LOGS or (bool(matched) and stored.source not in _PARTIAL_LOGS)
     # What an earlier reader missed or misread is new in an old copy too, so it says nothing of other turns.
     has_grown = any(not any(_rereads(messages[at], turn) for turn in gaps[-1].missing) for at in gaps[-1].new)
     replaced = []
