@@ -52,6 +52,8 @@ class SourceSession:
     """
     raw_opening: Message | None = None
     """For a message list with no id: its first message, with all that the host added."""
+    copied: int = 0
+    """How many of the first messages the host copied from a Claude Code session. They have its times."""
 
 
 @dataclass(frozen=True, slots=True)

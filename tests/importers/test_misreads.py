@@ -1,10 +1,18 @@
 """Injected text must not count as the user's, and a possible misread must be reported."""
 
+import json
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 from transcripts import chatgpt, claude_code, codex, pi, read, rollout, save, shown
 
+from brain import Memory
 from brain.importers.documents import read_text_file
+from brain.importers.files import find_files
 from brain.importers.streams.fields import Fields
+from brain.ops.source_registry import source_paths
 from brain.text.dates.instants import parse_instant
 
 HISTORY = (
@@ -117,3 +125,69 @@ def test_one_chatgpt_prompt_of_an_unknown_kind_is_a_loss(tmp_path):
     prompt["message"]["content"]["content_type"] = "tomorrows_kind"
     [session], [notice] = read(save(tmp_path / "conversations.json", export))
     assert len(session.messages) == 3 and notice.lost and "tomorrows_kind" in notice.reason
+
+
+@pytest.mark.parametrize(
+    ("message", "beside", "key"),
+    [
+        ({"content": None, "parts": [{"text": "Hi"}]}, {}, "parts"),
+        ({"content": "Hi", "response": "Hello"}, {}, "response"),
+        ({"content": "Hi"}, {"archived": [{"role": "user", "content": "Earlier"}]}, "archived"),
+        ({"content": "Hi", "text": "Hi", "model": "A big one"}, {"members": [{"role": "user"}]}, None),
+    ],
+)
+def test_a_file_that_resembles_a_message_list_is_read_whole_or_refused(tmp_path, message, beside, key):
+    sessions, notices = read(
+        save(tmp_path / "a.json", [{"messages": [{"role": "user", **message}], **beside}])
+    )
+    assert len(sessions) == (key is None)
+    assert [notice.lost and f'"{key}"' in notice.reason for notice in notices] == [True] * (key is not None)
+
+
+def test_an_unknown_block_with_text_is_reported(tmp_path):
+    records = claude_code("s", "Go", "Done", [{"type": "voice", "transcript": "Stop"}])
+    [_], [notice] = read(save(tmp_path / "log.jsonl", records))
+    assert "voice" in notice.reason
+
+
+def test_an_early_stray_byte_costs_one_line_of_a_utf8_log(tmp_path):
+    log = save(tmp_path / "log.jsonl", claude_code("s", "Go", "STRAY", "a " * 20_000, "Très déçu"))
+    log.write_bytes(log.read_bytes().replace(b"STRAY", b"\xe9"))
+    [session], [notice] = read(log)
+    assert session.messages[-1].text == "Très déçu" and "line 2" in notice.reason
+
+
+def test_dream_warns_of_a_broken_line_once(memory, tmp_path):
+    (folder := tmp_path / "source").mkdir()
+    memory.import_paths([folder], remember=True)
+    log = save(folder / "a.jsonl", claude_code("s", "Go", "Done"))
+    log.write_text(log.read_text() + '{"type": "user", "message": {"content": "Ne\n')
+    os.utime(log, (1.7e9, 1.7e9))
+    assert [[warning.code for warning in memory.dream().warnings] for _ in "12"] == [["import-doubtful"], []]
+
+
+def test_obsidians_excluded_files_are_left_out(tmp_path):
+    names = ("a.md", "Archive.md", "Archive/b.md", "Notes/Archive/c.md", "Notes/d.draft.md", "Notes/Old/e.md")
+    filters = ["archive/", "/\\.draft\\./", "Notes/Old", "/(/", "", 7]
+    for name, text in {
+        **dict.fromkeys(names, "x"),
+        ".obsidian/app.json": json.dumps({"userIgnoreFilters": filters}),
+    }.items():
+        (tmp_path / "v" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "v" / name).write_text(text)
+    for folder, kept in (("v", ["Archive.md", "a.md", "c.md"]), ("v/Notes", ["c.md"])):
+        found = list(find_files([tmp_path / folder]))
+        assert [entry.name for entry in found if isinstance(entry, Path)] == kept
+        assert any("Old" in entry.reason for entry in found if not isinstance(entry, Path))
+
+
+@pytest.mark.parametrize("is_empty", [False, True])
+def test_sources_follow_a_moved_memory_and_no_other(memory, tmp_path, is_empty):
+    (folder := tmp_path / "source").mkdir()
+    if not is_empty:
+        (folder / "a.md").write_text("Hello")
+    memory.import_paths([folder], remember=True)
+    copy, other = shutil.copytree(memory.path, tmp_path / "moved"), Memory.create(tmp_path / "other").path
+    assert source_paths(copy) == []
+    memory.path.rename(tmp_path / "gone")
+    assert (source_paths(copy), source_paths(other)) == ([folder], [])

@@ -112,6 +112,10 @@ class _Thread:
                 return
             self._seen.add(content)
             if uuid in self._indexes:
+                first = self._entries[self._indexes[uuid]].messages
+                if _words(first) == _words(messages):
+                    first[:] = messages
+                    return
                 messages = [replace(message, key=f"{message.key}:{len(self._nodes)}") for message in messages]
         prompt = "" if kind == "assistant" else _prompt_text(record)
         text = typed_command(prompt, bare=True) or prompt
@@ -184,6 +188,10 @@ def _prompt_keys(record: Fields, uuid: str) -> Iterator[str]:
     content = Fields(record.get("message")).get("content") or Fields(record.get("attachment")).get("prompt")
     for index in range(len(content) if isinstance(content, list) else 1):
         yield from (f"claude-code:{uuid}:{index}", f"claude-code:{uuid}:{index}:said")
+
+
+def _words(messages: list[Message]) -> list[list[str]]:
+    return [message.text.split() for message in messages]
 
 
 def _joined(run: list[Message]) -> Message:

@@ -26,6 +26,7 @@ from brain.importers.streams.fields import Fields, as_list
 from brain.importers.wrappers import with_wrappers_apart
 
 _MEDIA = ("image", "document")
+_PROMPT_MARKS = ("promptsource", "origin", "permissionmode", "attachment", "tooluseresult")
 _THINKING = ("thinking", "redacted_thinking")
 _HIDDEN_IN_HOME = re.compile(r"(?:/root|.*[/\\](?:home|Users)[/\\][^/\\]+)[/\\]\.")
 
@@ -39,12 +40,12 @@ class Authors:
     _has_person: bool = False
     _has_program: bool = False
     _marking: set[str | None] = field(default_factory=set)
-    """The versions that were seen to give their prompts a source."""
+    """The versions that were seen to mark their prompts."""
 
     def observe(self, record: Fields) -> None:
         self.has_terminal = self.has_terminal or _is_from_terminal(record)
         self._has_person = self._has_person or _is_marked_human(record)
-        if record.has("promptsource") and (version := record.text("version")):
+        if (record.has("promptsource") or _is_from_terminal(record)) and (version := record.text("version")):
             self._marking.add(version)
         if entry := record.word("entrypoint"):
             self._has_program = entry.startswith("sdk")
@@ -65,7 +66,9 @@ class Authors:
 
     def lacks_mark(self, record: Fields) -> bool:
         """Whether this version marks the prompts that are submitted, and has not marked this one."""
-        is_marked = record.has("promptsource", "origin", "attachment", "tooluseresult")
+        is_marked = _is_from_terminal(record) or record.has(*_PROMPT_MARKS)
+        # Between the terminal's marks and the sources, an editor's prompts had only its entry point.
+        is_marked = is_marked or record.word("entrypoint") not in ("", "cli")
         return not is_marked and record.text("version") in self._marking
 
 
@@ -131,7 +134,7 @@ class Dialogue:
         """Return the messages in the text of a prompt."""
         role, is_vouched = self.authors.role(record), is_last and _is_marked_human(record)
         if command := typed_command(raw.text):
-            return [replace(raw, role=role, text=command)]
+            return [replace(raw, role=role, text=paragraphs([command, typed_part(raw.text)]))]
         text, messages = typed_part(raw.text), []
         if is_hook_notice(text) and not (is_vouched or _is_from_terminal(record)):
             return [replace(raw, role="event", text=text)]

@@ -20,6 +20,7 @@ from brain.importers.documents import SourceDocument, downgrade_if_unrelated
 from brain.importers.files import find_files
 from brain.ops.erasure import finish_if_pending
 from brain.ops.importing import tombstone_checks
+from brain.ops.importing.copies import without_known_copy
 from brain.ops.importing.documents import DocumentMatcher, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
 from brain.ops.importing.misreads import Misreads
@@ -91,6 +92,7 @@ def import_files(
                     batch.notices.append(entry)
                 else:
                     batch.add(entry, next(contents), named=entry in named)
+        batch.add_copies()
         batch.withdraw_do_not_remember()
         if in_source:
             batch.withdraw_deleted(in_source)
@@ -207,6 +209,7 @@ class _Batch:
         self._restore, self._add = restore, add
         self._tally = Tally()
         self._misreads = Misreads(tree)
+        self._copies: list[tuple[SourceSession, Place | None, Path]] = []
 
     @property
     def has_updates(self) -> bool:
@@ -236,10 +239,22 @@ class _Batch:
                     continue
                 if self._misreads.was_forgotten(item, file):
                     self._report_forgotten(file)
+                elif item.copied:
+                    safe = read.safe or safe_messages(item, self._tool_chars, self.tree.tombstones.phrases)
+                    self._copies.append((replace(item, messages=safe), place, file))
                 else:
                     self._import_session(item, read.safe, place, file)
                 for path, misread in self._misreads.withdrawn(item, file):
                     self._withdraw(path, misread, file)
+            except FormatError as error:
+                self.notices.append(Notice(str(file), str(error)))
+
+    def add_copies(self) -> None:
+        """Import the sessions that copy another host's. Call after reading: the original may come last."""
+        for item, place, file in self._copies:
+            try:
+                session = without_known_copy(self.tree, item)
+                self._import_session(session, session.messages, place, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
 
