@@ -1,17 +1,11 @@
 """The prompts in real Claude Code logs, counted by rules that share no code with the reader."""
 
 import json
-import os
 import re
 import tarfile
 from collections import Counter, defaultdict
-from pathlib import Path
 
-import pytest
 from transcripts import stored
-
-HISTORY = Path(os.environ.get("BRAIN_TEST_HISTORY", "missing"))
-"""A tar file of the logs of Claude Code 2.0 and 2.1 in a terminal."""
 
 NOT_TYPED = re.compile(
     r"<(local-command|task-notification|agent-notification)|\[Request interrupted|Operation stopped by hook"
@@ -69,9 +63,8 @@ def rewound_in(records):
     return rewound
 
 
-@pytest.mark.skipif(not HISTORY.is_file(), reason="set BRAIN_TEST_HISTORY to a tar file of real logs")
-def test_every_typed_prompt_is_one_user_turn(memory, tmp_path):
-    with tarfile.open(HISTORY) as archive:
+def test_every_typed_prompt_is_one_user_turn(memory, tmp_path, shared_data):
+    with tarfile.open(shared_data / "coding/history.tar.xz") as archive:
         archive.extractall(tmp_path / "logs", filter="data")
     result = memory.import_paths([tmp_path / "logs"])
     assert not result.skipped and not result.notices
