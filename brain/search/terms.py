@@ -13,6 +13,8 @@ from brain.text.words import words
 # Function words, and the endings of contractions such as "I'm" and "they've".
 _MINOR = (FUNCTION_WORDS - {"own"}) | word_set("s t m d ll re ve")
 _PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
+# Turns the characters that no term has into spaces.
+_SEPARATORS = bytes(32 if code in _PUNCTUATION and chr(code) not in "_-./+#" else code for code in range(256))
 _CODE_MARK = re.compile(r"[a-z0-9](?:[A-Z]|[-_][A-Za-z0-9]|\+\+|#)|[A-Z](?:_|\+\+|#|[A-Z][a-z]{2})")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -62,14 +64,17 @@ class IndexTerms(NamedTuple):
 
 
 def index_terms(text: str) -> IndexTerms:
-    """No term spans white space, and most tokens are repeats, so each is analysed once."""
-    columns = zip(*map(_TOKENS.__getitem__, text.split() or [""]), strict=True)
+    """Most tokens are repeats, so each is analysed once."""
+    # The arrow follows each line number in a file that Claude Code has read.
+    tokens = text.replace("→", " ").encode(errors="replace").translate(_SEPARATORS).split()
+    columns = zip(*map(_TOKENS.__getitem__, tokens or [b""]), strict=True)
     roots, spellings, minor, exact = map("".join, columns)
     return IndexTerms(roots + spellings, minor, exact)
 
 
-class _Tokens(dict[str, tuple[str, str, str, str]]):
-    def __missing__(self, token: str) -> tuple[str, str, str, str]:
+class _Tokens(dict[bytes, tuple[str, str, str, str]]):
+    def __missing__(self, key: bytes) -> tuple[str, str, str, str]:
+        token = key.decode()
         roots = spellings = minor = exact = ""
         is_ascii = token.isascii()
         for word in plain_words(token):
@@ -89,7 +94,7 @@ class _Tokens(dict[str, tuple[str, str, str, str]]):
             self.clear()
         terms = roots, spellings, minor, exact
         if len(token) <= _LONGEST_TOKEN_KEPT:
-            self[token] = terms
+            self[key] = terms
         return terms
 
 

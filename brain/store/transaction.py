@@ -23,7 +23,7 @@ from brain.store.git import Git, os_string, quote_path
 from brain.store.history import BRAIN_IDENTITY, OPERATION, Message
 from brain.store.paths import JOURNAL, is_journalled, local_folder
 
-_IN_MEMORY_BYTES = 32 << 20
+_IN_MEMORY_BYTES = 8 << 20
 
 _LOCK = "brain-writer"
 _LOCK_WAIT_SECONDS = 600

@@ -259,7 +259,7 @@ def _records(number: int, line: str) -> list[Record]:
 
 def _record(number: int, line: str) -> Record:
     try:
-        if not line.isascii() and _UNDECODABLE.search(line):
+        if not line.isascii() and _has_undecodable(line):
             raise FormatError(_DAMAGED)
         return Record(number, _parse(line))
     except (ValueError, RecursionError) as error:
