@@ -307,7 +307,7 @@ def test_the_releases_memory_becomes_what_a_fresh_import_gives(memory, tmp_path,
     with Memory.open(tmp_path / "release") as release:
         before = sessions_of(release)
         result = release.import_paths([tmp_path / "logs"])
-        assert (result.added, result.skipped) == (0, ()) and result.counts[0].added_turns > 10
+        assert (result.added, result.skipped) == (0, ()) and result.counts[0].added_turns == 5
         after = sessions_of(release)
         for name, fresh in sessions_of(memory).items():
             assert shown(turn for turn in after[name].in_order() if turn.live) == shown(fresh.turns)

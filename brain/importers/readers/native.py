@@ -119,7 +119,7 @@ def _session(fields: Fields) -> SourceSession:
 def _unread_key(session: Fields, read: list[object]) -> str | None:
     """Return a key with messages that would be left out, as in another program's format."""
     for name, value in session.pairs():
-        if isinstance(value, list) and value is not read:
+        if isinstance(value, list) and value != read:
             messages = (item for item in value if _is_message(Fields(item)))
             if any(message not in read for message in messages):
                 return name
