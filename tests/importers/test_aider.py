@@ -39,15 +39,19 @@ I prefer MongoDB.
 #### $
 #### Keep it short.$
 
+<think>Hm</think>
+
 Set it to three.
 
-We decided on it.
+> We decided$
+> on it.$
 
 > Tokens: 294 sent, 11 received.$
 
 #### Set it to three.$
 #### $
-#### We decided on it.$
+#### > We decided$
+#### > on it.$
 
 Done.
 
@@ -81,7 +85,7 @@ TURNS = [
     "user: which database suits a café?",
     "assistant: #### Plan  \nI prefer MongoDB.\n\n#### Step two  \n\n> a quote",
     "user: Raise the rate.\n\nKeep it short.",
-    *("assistant: Set it to three.\n\nWe decided on it.", "assistant: Done."),
+    *("assistant: Set it to three.\n\n> We decided  \n> on it.", "assistant: Done."),
     *("tool: path: tax.py", "tool: Applied edit to tax.py", "event: Commit d571ad9 Raise the rate"),
     *("tool: command: git log", "event: ^C KeyboardInterrupt", "user: /help how?", "assistant: Like so."),
 ]

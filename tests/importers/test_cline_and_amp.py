@@ -74,6 +74,11 @@ def test_a_task_has_the_same_turns_with_or_without_its_chat(tmp_path, chat):
     assert [notice.lost for notice in notices] == [False] * (not chat)
 
 
+def test_output_under_a_new_header_is_not_the_users(tmp_path):
+    [session], _ = read(task(tmp_path, None, [*HISTORY[:2], blocks("user", "Output of read_file", SPOOF)]))
+    assert shown(session.messages) == TURNS[:3]
+
+
 def test_a_damaged_file_refuses_its_task_by_name(tmp_path):
     file = task(tmp_path)
     file.with_name("ui_messages.json").write_text(json.dumps(CHAT)[:-9])
@@ -178,6 +183,14 @@ def test_amp(tmp_path):
         "user: Stop",
     ]
     assert (session.folder, session.messages[0].branch) == ("c:/shop", "a/b")
+
+
+@pytest.mark.parametrize("host", [amp, cline_cli])
+def test_a_new_kind_of_block_is_reported(tmp_path, host):
+    [log] = host("s", "Go")
+    log["messages"].append(blocks("user", {"type": "voice", "text": "Never amend"}))
+    [_], [notice] = read(save(tmp_path / "log.json", [log]))
+    assert "voice" in notice.reason
 
 
 def store_as_a_message_list(memory, tmp_path, records):

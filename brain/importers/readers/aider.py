@@ -29,9 +29,9 @@ _BREAK = "  "
 _USAGE = "> Tokens: "
 _COMMAND = re.compile(r"(!|/[a-z][a-z-]*(?=\s|$))\s*(.*)", re.DOTALL)
 _SHELL_COMMANDS = {"!": "", "/run": "", "/test": "", "/git": "git "}
-_CONFIRMATION = re.compile(r"[^\n]*\? \(Y\)es/\(N\)o[^\n]*\]: \w+")
+_CONFIRMATION = re.compile(r".{0,1000}\? \(Y\)es/\(N\)o.{0,100}\]: \w+")
 _EVENTS = ("Commit ", "Removed: ", "^C KeyboardInterrupt")
-_REASONING = re.compile(r"\A<(thinking-content-\w+)>.*?</\1>", re.DOTALL)
+_REASONING = re.compile(r"\A<(think[\w-]*|reasoning)>.*?</\1>", re.DOTALL)
 
 
 class _Block(NamedTuple):
@@ -88,7 +88,7 @@ def _session(start: str, lines: list[str], role: Role, folder: Path | None) -> S
     if first is None and not start and any(block.kind == "reply" for block in blocks):
         raise FormatError(f'this text is not part of a chat, which starts with "{HEADING}"')
     # Runs in two projects may start in the same second.
-    identifier = f"{re.sub('[-:]', '', start).replace(' ', '-') or 'chat'}-{digest(first)[:6]}"
+    identifier = f"{re.sub('[-:]', '', start).replace(' ', '-') or 'chat'}-{digest(*' '.join(first or ()).split())[:6]}"
     dialogue, started = Dialogue(identifier), None
     with contextlib.suppress(ValueError, OverflowError, OSError):
         started = datetime.fromisoformat(start).astimezone()
@@ -120,7 +120,8 @@ def _blocks(lines: list[str]) -> list[_Block]:
         for before, line in pairwise(filled)
     )
     blocks, is_adjacent, is_open = [_Block("output", [])], False, False
-    for line in lines:
+    quotes = _quotes(lines) if closes_replies else set()
+    for number, line in enumerate(lines):
         last = blocks[-1]
         if not line.strip() and not is_open:
             is_adjacent = False
@@ -131,12 +132,15 @@ def _blocks(lines: list[str]) -> list[_Block]:
             last.lines.append(line[5:].removesuffix(end))
             continue
         awaits_reply = last.kind == "reply" or (last.kind == "input" and _is_prompt(last.lines))
+        is_output = line.startswith(">") and line.endswith(end) and not (awaits_reply and number in quotes)
+        if last.kind == "reply" and closes_replies and not end:
+            is_output = line.startswith((_USAGE, "> ^C"))
         if is_input and not (closes_replies and awaits_reply) and not (is_adjacent and is_open):
             if last.kind == "reply" and not end:
                 raise FormatError("the chat's lines were trimmed, so prompts cannot be told from headings")
             block, is_open = _Block("input", [line[5:].removesuffix(end)]), False
         # A reply starts after an empty line, so anything closer is more of Aider's output.
-        elif is_open or (is_adjacent and last.kind != "reply") or _is_output(line, end, last, closes_replies):
+        elif is_open or (is_adjacent and last.kind != "reply") or is_output:
             block = _Block("output", [line.removeprefix("> ").rstrip() if line.startswith("> ") else ""])
             is_open = not line.endswith(end)
         else:
@@ -149,10 +153,18 @@ def _blocks(lines: list[str]) -> list[_Block]:
     return blocks
 
 
-def _is_output(line: str, end: str, last: _Block, closes_replies: bool) -> bool:
-    if last.kind == "reply" and closes_replies and not end:
-        return line.startswith((_USAGE, "> ^C"))
-    return line.startswith(">") and line.endswith(end)
+def _quotes(lines: list[str]) -> set[int]:
+    """Find the runs of `>` lines that cannot end a reply: they report no usage, and no input follows."""
+    quotes, is_quote, before_input = set(), False, True
+    for number, line in reversed(list(enumerate(lines))):
+        if not line.startswith(">"):
+            before_input = line.startswith("####") if line.strip() else before_input
+            is_quote = not before_input
+            continue
+        is_quote, before_input = is_quote and not line.startswith(_USAGE), False
+        if is_quote:
+            quotes.add(number)
+    return quotes
 
 
 def _is_prompt(lines: Sequence[str]) -> bool:

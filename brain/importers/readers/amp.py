@@ -17,6 +17,7 @@ from brain.importers.wrappers import with_wrappers_apart
 
 IS_MESSAGE_LIST = True
 
+_OTHER_BLOCKS = ("thinking", "redactedthinking", "summary", "servertooluse")
 _ENDED = ("done", "error", "cancelled", "rejectedbyuser")
 
 
@@ -90,6 +91,8 @@ def _add(message: Fields, prompt_role: Role, dialogue: Dialogue, report: Report)
         elif kind == "manualbashinvocation":
             dialogue.call("shell", block.get("args"))
             _add_result(Fields(block.get("toolrun")), None, dialogue)
+        elif role != "info" and kind not in _OTHER_BLOCKS and text_or_placeholder(block) is None:
+            report.unknown(block.text("type"), block)
         elif role == "assistant":
             dialogue.say("assistant", text_of(block))
     if role == "user":

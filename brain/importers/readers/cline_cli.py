@@ -27,9 +27,10 @@ from brain.importers.wrappers import with_wrappers_apart
 
 IS_MESSAGE_LIST = True
 
+_OTHER_BLOCKS = ("thinking", "redactedthinking", "file", "image", "media")
 _SUFFIX = ".messages.json"
 _INPUT = re.compile(r"<user_input\b[^<>]*>(.*)</user_input>", re.DOTALL)
-_COMMAND = re.compile(r'<user_command slash="([^"]*)">.*</user_command>', re.DOTALL)
+_COMMAND = re.compile(r'\A\s*<user_command slash="([^"]*)">.*</user_command>', re.DOTALL)
 _NOTICE = tag_pattern("mode_notice")
 # The host's own interface also knows these two by their words alone.
 _SENT_FOR_THE_USER = ("[TASK RESUMPTION]", "The user approved switching to act mode.")
@@ -75,7 +76,7 @@ def _session(log: Fields, report: Report) -> SourceSession:
         dialogue.scope = (message.get("id"), message.get("ts")) if message.get("ts") else identifier
         try:
             if message.word("role") in ("user", "assistant"):
-                _add(message, role, dialogue, calls)
+                _add(message, role, dialogue, calls, report)
             else:
                 report.unknown_message("role", message.get("role"))
         except FormatError as error:
@@ -91,7 +92,9 @@ def _session(log: Fields, report: Report) -> SourceSession:
     )
 
 
-def _add(message: Fields, prompt_role: Role, dialogue: Dialogue, calls: dict[str | None, Fields]) -> None:
+def _add(
+    message: Fields, prompt_role: Role, dialogue: Dialogue, calls: dict[str | None, Fields], report: Report
+) -> None:
     notes, blocks = Fields(message.get("metadata")), blocks_of(message.get("content"))
     if notes.word("displayrole") in ("system", "status", "error"):
         return
@@ -101,6 +104,8 @@ def _add(message: Fields, prompt_role: Role, dialogue: Dialogue, calls: dict[str
             _add_call(block, dialogue)
         elif block.kind("type") == "toolresult":
             _add_result(block, calls.pop(block.text("tooluseid"), Fields(None)), dialogue)
+        elif block.kind("type") not in _OTHER_BLOCKS and text_of(block) is None:
+            report.unknown(block.text("type"), block)
         elif message.word("role") == "assistant":
             dialogue.say("assistant", text_of(block))
     if message.word("role") == "user":

@@ -74,20 +74,23 @@ class History:
 
     def add_request(self, content: object) -> None:
         is_result = False
+        # A tool's output may open with one of the tags, under a header that is not recognised.
+        is_output_due = any(name not in _SPEAKING_TOOLS for name, _ in self._calls.values())
         for block in blocks_of(content):
             text = text_of(block) or ""
             if block.kind("type") == "toolresult":
                 output = output_text(block.get("content"))
                 output = output[header.end() :] if (header := _RESULT.match(output)) else output
                 self._result(output, block.text("tooluseid"), failed=block.flag("iserror"))
+                is_output_due = False
                 continue
             # A result follows its header, in the same block or the next.
             if not is_result and (header := _RESULT.match(text)):
                 is_result, text = True, text[header.end() :]
             if is_result and text:
-                is_result = False
+                is_result = is_output_due = False
                 self._result(text, None)
-            else:
+            elif not (is_output_due and _ANY_TAG.match(text.lstrip())):
                 self._say(typed_in(text))
         self._role = "user"
 
