@@ -165,7 +165,7 @@ def nightly_environment(tmp_path, engine=None):
 
 
 def test_the_entry_carries_what_chooses_the_endpoint_login_and_folders(tmp_path, monkeypatch):
-    folders = ("HF_HOME", "XDG_STATE_HOME", *(host.folder_variable for host in all_hosts()))
+    folders = ("HF_HOME", "XDG_STATE_HOME", *filter(None, (host.folder_variable for host in all_hosts())))
     choices = {
         "ANTHROPIC_BASE_URL": "https://gateway.example/a%20b",
         "OPENAI_BASE_URL": "http://localhost:11434/v1",

@@ -88,7 +88,8 @@ def _session(start: str, lines: list[str], role: Role, folder: Path | None) -> S
     if first is None and not start and any(block.kind == "reply" for block in blocks):
         raise FormatError(f'this text is not part of a chat, which starts with "{HEADING}"')
     # Runs in two projects may start in the same second.
-    identifier = f"{re.sub('[-:]', '', start).replace(' ', '-') or 'chat'}-{digest(*' '.join(first or ()).split())[:6]}"
+    opening = digest(*" ".join(first or ()).split())[:6]
+    identifier = f"{re.sub('[-:]', '', start).replace(' ', '-') or 'chat'}-{opening}"
     dialogue, started = Dialogue(identifier), None
     with contextlib.suppress(ValueError, OverflowError, OSError):
         started = datetime.fromisoformat(start).astimezone()
