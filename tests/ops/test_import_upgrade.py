@@ -106,7 +106,7 @@ def test_every_reader_follows_the_order(memory, load, tmp_path):
     [html] = (text for file in (tmp_path / "site").rglob("*.html") if 'id="t6"' in (text := file.read_text()))
     context = memory.context("amend commit understood").text
     for text in (
-        memory.read("s1"),
+        session_page(sessions_of(memory)["s1"]),
         digest(memory, 1),
         digest(memory, 6),
         html,
