@@ -20,7 +20,12 @@ from brain.wiki import claims, indexes, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write import closings, projects
-from brain.write.withdrawn_turns import EVIDENCE_WITHDRAWN, carry_retractions, follow_quote
+from brain.write.withdrawn_turns import (
+    EVIDENCE_WITHDRAWN,
+    carry_retractions,
+    follow_quote,
+    loses_the_owners_word,
+)
 
 SESSION_DELETED = "Its session was deleted."
 
@@ -157,6 +162,9 @@ def recheck_withdrawn_turns(tree: Tree, transcript: str) -> None:
             for old, new in moves.items()
             if new == old or session.turns[old.turn - 1].role == session.turns[new.turn - 1].role
         ]
+        if len(same_role) < len(moves) and loses_the_owners_word(tree, claim, moves.values()):
+            keep_or_close(tree, stored, (), EVIDENCE_WITHDRAWN)
+            continue
         spoils = len(same_role) < len(moves) and not _supported(tree, stored, moves.values())
         keep_or_close(tree, stored, same_role if spoils else moves.values(), EVIDENCE_WITHDRAWN)
 

@@ -1,14 +1,14 @@
 """Follows quotes and retractions from a withdrawn turn to the turn that replaced it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
 
 from brain.formats import deletions, layout
-from brain.formats.claim import Citation
+from brain.formats.claim import Citation, Claim
 from brain.formats.deletions import Deletion, span_of
 from brain.formats.session import Session, Turn, is_same_message
-from brain.text.words import fold_space
+from brain.text.words import fold_space, words
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
@@ -30,6 +30,20 @@ def follow_quote(session: Session, citation: Citation) -> Citation | None:
         turn for turn in newer if (turn.role, turn.speaker) == (old.role, old.speaker)
     ]
     return replace(citation, turn=found[-1].number) if found else None
+
+
+def loses_the_owners_word(tree: Tree, claim: Claim, citations: Iterable[Citation]) -> bool:
+    """Whether a claim names the owner and cited a user's turn, but would cite none with these citations.
+
+    Grounding cannot tell: it finds the same words in the turn, whoever is now said to have written them.
+    """
+
+    def cites_a_user(cited: Iterable[Citation]) -> bool:
+        turns = (session.turn(one.turn) for one in cited if (session := tree.session(one.path)))
+        return any(turn and turn.role == "user" for turn in turns)
+
+    names_owner = not {*words(tree.policy.owner or "owner")}.isdisjoint(words(claim.text))
+    return names_owner and not claim.by_hand and cites_a_user(claim.citations) and not cites_a_user(citations)
 
 
 def carry_retractions(tree: Tree, transcript: str) -> None:
@@ -56,19 +70,19 @@ def _carried(session: Session, entry: Deletion, stored: int) -> Iterator[Deletio
     old = session.turn(entry.turn or 0)
     if old is None or old.number > stored or session.kind != "conversation":
         return
-    words = fold_space(old.text)[slice(*entry.span or (None,))]
+    retracted = fold_space(old.text)[slice(*entry.span or (None,))]
     last = max(map(session.order.position, range(1, stored + 1)))
-    for turn in session.turns[stored:] if words else ():
+    for turn in session.turns[stored:] if retracted else ():
         if old.withdrawn and is_same_message(old, turn):
-            span = span_of(words, turn.text) or _shared_span(words, turn)
+            span = span_of(retracted, turn.text) or _shared_span(retracted, turn)
         else:
-            span = span_of(words, turn.text) if session.order.position(turn.number) < last else None
+            span = span_of(retracted, turn.text) if session.order.position(turn.number) < last else None
         if span:
             yield replace(entry, turn=turn.number, span=span)
 
 
-def _shared_span(words: str, turn: Turn) -> tuple[int, int] | None:
+def _shared_span(retracted: str, turn: Turn) -> tuple[int, int] | None:
     """What is left of the words in a turn that was trimmed."""
     text = fold_space(turn.text)
-    _, start, size = SequenceMatcher(None, words, text, autojunk=False).find_longest_match()
+    _, start, size = SequenceMatcher(None, retracted, text, autojunk=False).find_longest_match()
     return (start, start + size) if size and size >= min(_MIN_SHARED_CHARACTERS, len(text)) else None

@@ -179,7 +179,11 @@ def test_a_claim_follows_a_trimmed_turn(memory, load):
 
 @pytest.mark.parametrize(
     ("text", "stays"),
-    [("The invoices are stored in Postgres.", True), ("Always store the invoices in Postgres.", False)],
+    [
+        ("The invoices are stored in Postgres.", True),
+        ("Always store the invoices in Postgres.", False),
+        ("The owner's invoices are stored in Postgres.", False),
+    ],
 )
 def test_a_claim_on_a_relabelled_turn_stays_or_goes_before_dream(memory, load, text, stays):
     load(record("u1", text), "a1")
