@@ -23,6 +23,7 @@ __all__ = [  # noqa: F405
     "ClaimInfo",
     "Command",
     "Commit",
+    "Confirmed",
     "Conflict",
     "Context",
     "Diff",

@@ -30,7 +30,8 @@ def claim_line(claim: ClaimInfo) -> str:
     closed = "" if claim.status == "current" else f"[{claim.status}] "
     edited = "[owner's edit] " if claim.by_hand else ""
     pinned = "[pinned] " if claim.pinned and not closed else ""
-    return f"{claim.id}  {closed}{pinned}{edited}{claim.text}  ({claim.files[0]})"
+    outdated = f"[outdated: {claim.outdated}] " if claim.outdated else ""
+    return f"{claim.id}  {closed}{outdated}{pinned}{edited}{claim.text}  ({claim.files[0]})"
 
 
 def conflict_line(conflict: Conflict) -> str:

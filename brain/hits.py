@@ -24,6 +24,8 @@ class Hit:
     date: str | None = None
     project: str | None = None
     """The project that the hit comes from, if there is exactly one."""
+    outdated: str | None = None
+    """For a current claim that is in doubt because the code has changed: why."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     import brain.ops.changes
+    import brain.ops.confirm
     import brain.ops.context.operation
     import brain.ops.edit_pages
     import brain.ops.forget
@@ -194,6 +195,7 @@ class Operations:
     remember = register(lambda: brain.ops.remember.remember, "mcp")
     retract = register(lambda: brain.ops.retract.retract, "mcp")
     pin = register(lambda: brain.ops.pin.pin)
+    confirm = register(lambda: brain.ops.confirm.confirm)
     promote = register(lambda: brain.ops.promote.promote)
     set_private = register(lambda: brain.ops.policy.set_private)
     set_policy = register(lambda: brain.ops.policy.set_policy)

@@ -164,7 +164,8 @@ def _hit_lines(hits: list[Hit], query: str) -> Iterator[str]:
     for hit in hits:
         mark = f"c:{hit.claim}" if hit.claim else hit.turn and f"t{hit.turn}"
         closed = f"closed: {hit.status}" if hit.status not in (None, "current") else None
-        about = " · ".join(part for part in (mark, hit.speaker, hit.date, hit.project, closed) if part)
+        state = f"outdated: {hit.outdated}" if hit.outdated else closed
+        about = " · ".join(part for part in (mark, hit.speaker, hit.date, hit.project, state) if part)
         yield f"{hit.path}:{hit.line}  {about}"
         yield f"    {excerpt(hit.text, query, _EXCERPT_CHARACTERS)}"
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote
 
 from brain.formats.encoding import storable
+from brain.formats.outdated import UNMARKED, Mark
 from brain.text.words import fold_space
 
 _TARGET = re.compile(r"(?P<path>.*transcript\.md)#t(?P<turn>[1-9][0-9]{0,8})")
@@ -84,12 +85,19 @@ class Claim:
     reviewed: bool = False
     pinned: bool = False
     """True if the owner pinned it to the start text."""
+    mark: Mark = UNMARKED
+    """What the project's checkout says of the code that it names. Only Brain and the owner change it."""
     extra: tuple[tuple[str, str], ...] = ()
     """Attributes that this version of Brain does not know. They are preserved on rewrite."""
 
     @property
     def status(self) -> str:
         return self.closed or "current"
+
+    @property
+    def outdated(self) -> str | None:
+        """Why a current claim is in doubt because the code has changed, as one line of inert Markdown."""
+        return None if self.closed else self.mark.reason
 
     @property
     def owner_retracted(self) -> bool:

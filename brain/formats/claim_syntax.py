@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from brain.errors import FormatError
-from brain.formats import attributes, markup
+from brain.formats import attributes, markup, outdated
 from brain.formats.claim import CLOSINGS, ID_PATTERN, KINDS, Citation, Claim
 from brain.formats.times import start_of
 from brain.logic.parser import parse_fact
@@ -71,6 +71,11 @@ def read_claim(source: str, definitions: Mapping[int, Citation | None]) -> Claim
         return None
     citations = dict.fromkeys(filter(None, map(definitions.get, labels)))
     claim = _with_comment(Claim(_without_cites(source, matches), tuple(citations)), comment or "")
+    if claim.id and (text := outdated.without_notice(claim.text)) != claim.text:
+        claim = replace(claim, text=text)
+    elif claim.outdated:
+        # A person deleted the notice.
+        claim = replace(claim, mark=claim.mark.dismissed())
     if claim.closed and (parts := split_struck(claim.text)):
         return replace(claim, text=_unescape_struck(parts[0]), note=_unescape_struck(parts[1]))
     return claim
@@ -110,6 +115,7 @@ def _with_comment(claim: Claim, comment: str) -> Claim:
         by_hand=values.pop("worded", None) == "person",
         reviewed=values.pop("reviewed", None) == "yes",
         pinned=values.pop("pinned", None) == "yes",
+        mark=outdated.take_mark(values),
         extra=tuple(values.items()),
     )
 
@@ -147,6 +153,8 @@ def format_claim(claim: Claim, labels: Sequence[int]) -> str:
     if claim.closed:
         note = _escape_struck(markup.as_paragraph(claim.note))
         text = f"~~{_escape_struck(text) or '&#32;'}~~ {note}".rstrip()
+    elif claim.outdated:
+        text = f"{text} {outdated.notice(claim.outdated)}"
     values = {
         "kind": claim.kind,
         "project": claim.project,
@@ -160,6 +168,7 @@ def format_claim(claim: Claim, labels: Sequence[int]) -> str:
         "worded": "person" if claim.by_hand else None,
         "reviewed": "yes" if claim.reviewed else None,
         "pinned": "yes" if claim.pinned else None,
+        **claim.mark.attributes(),
     }
     comment = [
         f"c:{claim.id or 'new'}",

@@ -12,6 +12,7 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
+from brain.formats.outdated import merge_marks
 
 _Key = tuple[object, int]
 
@@ -152,6 +153,7 @@ def merge_claim(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
         confidence=(theirs if ours.confidence == base.confidence else ours).confidence,
         extra=(theirs if ours.extra == base.extra else ours).extra,
         pinned=(theirs if ours.pinned == base.pinned else ours).pinned,
+        mark=merge_marks(base.mark, ours.mark, theirs.mark),
         by_hand=ours.by_hand or theirs.by_hand,
     )
 

@@ -57,7 +57,7 @@ def claim_texts(claim: Claim) -> tuple[str | None, ...]:
     """Every text field of a claim except its quotes."""
     extra = (value for _, value in claim.extra)
     texts = (claim.text, markup.plain(claim.text), claim.note, claim.code, claim.project)
-    return (*texts, claim.when, *claim.facts, *extra)
+    return (*texts, claim.when, *claim.facts, *extra, *filter(None, claim.mark.attributes().values()))
 
 
 def is_from_removed_text(title: str | None, before: Iterable[str], after: Iterable[str]) -> bool:

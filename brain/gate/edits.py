@@ -9,6 +9,7 @@ from brain.formats import layout
 from brain.formats.blocks import Block
 from brain.formats.claim import Citation, Claim
 from brain.formats.document import Document
+from brain.formats.outdated import UNMARKED
 from brain.formats.scope import Audience
 from brain.wiki.tree import Tree
 
@@ -90,7 +91,7 @@ def new_citations(claim: Claim, earlier: Mapping[str, Claim]) -> list[Citation]:
 
 
 def _without_state(claim: Claim) -> Claim:
-    return replace(claim.reopen(), code=None, language="")
+    return replace(claim.reopen(), code=None, language="", mark=UNMARKED)
 
 
 def _missing_from(other: Document | None, document: Document | None) -> list[Block]:

@@ -69,6 +69,7 @@ def claim_info(tree: Tree, stored: StoredClaim) -> ClaimInfo:
         by=claim.by,
         by_hand=claims.is_by_hand(tree, claim),
         pinned=claim.pinned,
+        outdated=claim.outdated,
     )
 
 

@@ -184,7 +184,8 @@ def _end_within(text: str, start: int, room: int) -> int:
 def hit_line(tree: Tree, hit: Hit) -> str:
     """A search hit as one line: its address, its claim and project, and its text."""
     address = turn_address(tree, hit.path, hit.turn) if hit.turn else None
-    claim = f" (c:{hit.claim}, {hit.status})" if hit.claim else ""
+    status = f"outdated: {hit.outdated}" if hit.outdated else hit.status
+    claim = f" (c:{hit.claim}, {status})" if hit.claim else ""
     about = claim + other_projects_note(tree, {hit.project})
     return f"{address or f'{hit.path}:{hit.line}'}{about}: {clip(fold_space(hit.text), _HIT_CHARS)}"
 

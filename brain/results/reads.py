@@ -166,6 +166,8 @@ class ClaimInfo:
     by_hand: bool = False
     """A person has changed its words or facts, so its citations may say something else."""
     pinned: bool = False
+    outdated: str | None = None
+    """Why a current claim is in doubt: which path or identifier that it names is gone, and since when."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -233,6 +233,13 @@ class Privacy:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Confirmed:
+    claims: tuple[str, ...]
+    commit: str | None
+    """None if none of them was outdated."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Pinned:
     claims: tuple[str, ...]
     pinned: bool

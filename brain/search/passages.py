@@ -162,6 +162,7 @@ class Passages:
         if claim:
             passage["claim"] = claim.id or ""
             hit |= {"claim": claim.id, "status": status}
+            hit |= {"outdated": claim.outdated} if claim.outdated else {}
         if session:
             hit |= {"session": session.id, "turn": citations[0].turn, "date": session.date}
         cites = [

@@ -15,6 +15,7 @@ from brain.formats import deletions, layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Citation, Claim
 from brain.formats.document import HISTORY, RELATED, Document
+from brain.formats.outdated import Gone, Mark
 from brain.formats.scope import rules_project
 from brain.formats.session import Session
 from brain.formats.times import format_instant, start_of
@@ -47,6 +48,8 @@ _TABLES = {
     "claims": ("id, closed, successor, conditional, unreviewed, data", ["id", "closed", "conditional"]),
     "cites": ("id, transcript, turn", ["transcript"]),
     "facts": ("id, relation, arity, args, closed, start, stop", ["relation, arity", "start", "stop"]),
+    # The claims with a mark. `name` is NULL for a conclusion that only rests on one. See `formats.outdated`.
+    "marks": ("id, closed, name, new_name", []),
     # The word stems of each claim.
     "terms": ("id, term", ["term"]),
     # `stop` is when the claim expires, and `place` is its sort key. See `previews.Row`.
@@ -72,7 +75,7 @@ _TABLES = {
     "file_origins": ("origin", ["origin"]),
     "deleted_turns": ("session, whole, turn", ["session"]),
 }
-_CLAIM_TABLES = ("claims", "cites", "facts", "terms")
+_CLAIM_TABLES = ("claims", "cites", "facts", "terms", "marks")
 _SESSION_TABLES = ("sessions", "turn_keys", "previews", "work", "prompts", "cited_turns")
 _PUSH_TABLES = ("pushable", "cues", "triggers")
 _CITED_TURNS = (
@@ -106,6 +109,8 @@ def load_claim(data: str) -> Claim:
     values["citations"] = tuple(Citation(*citation) for citation in values["citations"])
     values["extra"] = tuple(map(tuple, values["extra"]))
     values["facts"], values["premises"] = tuple(values["facts"]), tuple(values["premises"])
+    gone, rests_on, holds = values["mark"]
+    values["mark"] = Mark(tuple(Gone(*item) for item in gone), tuple(rests_on), tuple(holds))
     return Claim(**values)
 
 
@@ -306,6 +311,9 @@ class LayerWriter:
                 "cites", [(path, identifier, citation.path, citation.turn) for citation in claim.citations]
             )
             self._insert("facts", [(path, identifier, *row) for row in fact_rows(claim)])
+            causes = [(gone.name, gone.new_name) for gone in claim.mark.gone] or [(None, "")]
+            if claim.mark.reason:
+                self._insert("marks", [(path, identifier, claim.closed, *cause) for cause in causes])
             if not layout.is_summary(path):
                 self._insert(
                     "terms", [(path, identifier, term) for term in set(stems(markup.plain(claim.text)))]
@@ -338,7 +346,8 @@ def _outline(document: Document, guesses: Container[str | None]) -> tuple[str, l
     sections: dict[str, None] = {}
     for section, block in document.blocks_with_sections():
         claim = block.claim
-        current = claim.text if claim and not claim.closed and claim.id not in guesses else None
+        holds = claim and not (claim.closed or claim.outdated) and claim.id not in guesses
+        current = claim.text if claim and holds else None
         is_opening_claim = current and not block.prefix
         is_prose = block.kind == "text" and block.prose and not block.labels
         if not lead and section is None and (is_opening_claim or is_prose):

@@ -72,7 +72,7 @@ def pushable_claims(document: Document, guesses: Container[str | None]) -> dict[
         claim.id: Pushable(claim, " ".join((*page, section or "")), is_summary)
         for section, block in document.blocks_with_sections()
         if (claim := block.claim) and claim.id and not claim.closed and claim.id not in guesses
-        if RECORDED not in dict(claim.extra)
+        if RECORDED not in dict(claim.extra) and not claim.outdated
     }
 
 

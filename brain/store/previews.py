@@ -66,7 +66,7 @@ def document_previews(document: Document) -> Iterator[Row]:
     path = document.path
     for section, block in document.blocks_with_sections():
         claim = block.claim
-        if not claim or claim.closed:
+        if not claim or claim.closed or claim.outdated:
             continue
         role = "pinned" if claim.pinned else _role(claim, section, path)
         if claim.pinned or not (

@@ -73,6 +73,12 @@ def unreviewed(tree: Tree) -> list[str]:
     )
 
 
+def outdated(tree: Tree) -> list[StoredClaim]:
+    """Return the current claims that are in doubt because the code has changed. `Claim.outdated` says why."""
+    marked = _get_all(tree, tree.rows("SELECT id FROM {db}.marks WHERE {seen} AND closed IS NULL"))
+    return [stored for stored in marked if stored.claim.outdated]
+
+
 def citing(tree: Tree, transcript: str) -> list[StoredClaim]:
     return _get_all(tree, tree.rows("SELECT id FROM {db}.cites WHERE {seen} AND transcript = ?", transcript))
 

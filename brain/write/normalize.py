@@ -11,6 +11,7 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Citation, Claim
 from brain.formats.claim_syntax import split_struck
 from brain.formats.document import Document
+from brain.formats.outdated import UNMARKED
 from brain.gate import evidence
 from brain.gate.edits import Edit, WritePolicy, claim_edits
 from brain.logic.diagnostics import RuleError
@@ -91,7 +92,7 @@ def _rewrite_block(document: Document, block: Block, claim: Claim) -> None:
 
 
 def _with_id(tree: Tree, claim: Claim, path: str, write_policy: WritePolicy) -> Claim:
-    """Assign the claim's id and state. A writer's own `reviewed`, `by_hand` and `pinned` are ignored."""
+    """Assign its id and state. A writer's own `reviewed`, `by_hand`, `pinned` and `mark` are ignored."""
     claim = _find_original(tree, claim) or replace(claim, id=claim.id or claim.fresh_id())
     if not claim.closed and (parts := split_struck(claim.text)):
         claim = replace(claim, text=parts[0]).close("ended")
@@ -105,6 +106,7 @@ def _with_id(tree: Tree, claim: Claim, path: str, write_policy: WritePolicy) -> 
     claim = replace(
         claim, by_hand=bool(old and old.by_hand), reviewed=reviewed, pinned=bool(old and old.pinned)
     )
+    claim = replace(claim, mark=old.mark if old else UNMARKED)
     if not claim.closed:
         return claim.reopen()
     trusted = (

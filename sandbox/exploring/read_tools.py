@@ -168,6 +168,7 @@ class Reader:
         if cite is None and turn is None and (stored := claims.get(self._tree, source.removeprefix("c:"))):
             evidence = "\n\n".join(map(self._evidence, stored.claim.citations)) or "It has no citation."
             status = "guessed" if is_guess(self._tree, stored.id) else stored.claim.status
+            status = f"outdated: {stored.claim.outdated}" if stored.claim.outdated else status
             return f"Claim {stored.id} ({status}): {stored.claim.text}\n\n{evidence}"
         if address := re.fullmatch(r"(.+)#t(\d{1,9})", source):
             source, turn = address[1], int(address[2])

@@ -91,6 +91,7 @@ def claim_entry(
         return None
     past, until = is_past(claim, today), claim.until and f"until {claim.until[:10]}"
     labels = (
+        claim.outdated and f"outdated: {claim.outdated}",
         "edited by hand" if claim.by_hand else None,
         claim.kind if claim.kind in ("hypothesis", "inference", "plan") else None,
         f"since {claim.since[:10]}" if claim.since else _date_label(sources),
@@ -186,6 +187,8 @@ def _edit_remarks(visible: VisibleTurn) -> Iterator[str]:
     for stored in visible.claims:
         if stored.claim.by_hand and not stored.claim.closed:
             yield f"claim {stored.id} was since edited by hand"
+        if stored.claim.outdated:
+            yield f"since then, {stored.claim.outdated}" if stored.claim.mark.gone else "outdated"
 
 
 def _closed_claim_remarks(visible: VisibleTurn, today: date) -> Iterator[str]:
