@@ -58,6 +58,8 @@ if TYPE_CHECKING:
     import brain.ops.edit_pages
     import brain.ops.forget
     import brain.ops.importing.operations
+    import brain.ops.inbox.deciding
+    import brain.ops.inbox.listing
     import brain.ops.lint
     import brain.ops.list_claims
     import brain.ops.list_sessions
@@ -172,6 +174,7 @@ class Operations:
     recall = register(lambda: sandbox.recalling.recall, "mcp")
     ask = register(lambda: sandbox.asking.ask)
     status = register(lambda: brain.ops.status.status, "mcp", "cli")
+    inbox = register(lambda: brain.ops.inbox.listing.inbox)
     claims = register(lambda: brain.ops.list_claims.list_claims)
     projects = register(lambda: brain.ops.manage_projects.list_projects)
     lint = register(lambda: brain.ops.lint.lint)
@@ -197,6 +200,8 @@ class Operations:
     pin = register(lambda: brain.ops.pin.pin)
     confirm = register(lambda: brain.ops.confirm.confirm)
     promote = register(lambda: brain.ops.promote.promote)
+    decide = register(lambda: brain.ops.inbox.deciding.decide)
+    reword = register(lambda: brain.ops.inbox.deciding.reword)
     set_private = register(lambda: brain.ops.policy.set_private)
     set_policy = register(lambda: brain.ops.policy.set_policy)
     add_rules = register(lambda: brain.ops.rule_files.add_rules)

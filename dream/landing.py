@@ -19,6 +19,7 @@ from brain.gate.check import CHECKS
 from brain.gate.edits import Edit, WritePolicy
 from brain.progress import Progress
 from brain.results import DreamResult, Report
+from brain.store import history
 from brain.store.git import Git
 from brain.store.history import Message
 from brain.text.words import counted
@@ -303,7 +304,7 @@ def _commit_message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     details = [*result.pages[:_PAGES_NAMED], *([f"and {counted(more, 'more page')}"] if more > 0 else [])]
     details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out[:_PAGES_NAMED]]
     details = list(map(tree.tombstones.phrases.scrub, details))
-    trailers = {ENGINE_TRAILER: stage.engine, "Brain-Run": stage.run}
+    trailers = {ENGINE_TRAILER: stage.engine, history.RUN: stage.run, history.INBOX: "yes"}
     trailers |= {PROJECT_TRAILER: audience_key(stage.audience)} if stage.audience else {}
     return Message(subject, tuple(details), trailers)
 

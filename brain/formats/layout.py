@@ -8,6 +8,7 @@ from datetime import datetime
 POLICY = "brain.toml"
 DELETIONS = "deletions.md"
 PROJECTS = "projects.md"
+INBOX = "inbox.md"
 INSTRUCTIONS = "instructions.md"
 KNOWLEDGE_INDEX = "knowledge/index.md"
 SESSIONS_INDEX = "sessions/index.md"

@@ -26,12 +26,12 @@ def pin(workspace: Workspace, *claims: str, undo: bool = False) -> Pinned:
     if not claims:
         raise UsageError("Name a claim by its id. `brain claims` lists them.")
     with workspace.git() as git, open_writer(git, workspace.progress) as writer:
-        ids = tuple(dict.fromkeys(_set_pin(writer.tree, name, pinned=not undo) for name in claims))
+        ids = tuple(dict.fromkeys(set_pin(writer.tree, name, pinned=not undo) for name in claims))
         subject = f"{'Unpin' if undo else 'Pin'} {counted(len(ids), 'claim')}"
         return Pinned(claims=ids, pinned=not undo, commit=writer.land(_PIN_POLICY, Message(subject, ids)))
 
 
-def _set_pin(tree: Tree, name: str, *, pinned: bool) -> str:
+def set_pin(tree: Tree, name: str, *, pinned: bool) -> str:
     """Mark every copy of the claim, and return its id."""
     stored = claims.lookup(tree, name)
     if stored is None:

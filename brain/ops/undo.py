@@ -5,7 +5,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from brain.errors import BrainError, FormatError, NotFoundError
-from brain.formats import deletions, layout, projects
+from brain.formats import decisions, deletions, layout, projects
 from brain.formats.blocks import Block
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
@@ -193,6 +193,8 @@ def _revert_file(tree: Tree, delta: Delta) -> bytes | None:
         return deletions.amend(now, add=(entry for entry in old if entry not in new), drop=added)
     if delta.path == layout.PROJECTS:
         return now
+    if delta.path == layout.INBOX:
+        return decisions.apply_change(now, after, before)
     if layout.is_transcript(delta.path) and (with_old_project := _revert_session_project(before, after, now)):
         return with_old_project
     document = tree.base.parsed(delta.path) if layout.holds_claims(delta.path) else None

@@ -2,6 +2,7 @@
 
 from brain.hits import Context as Context
 from brain.hits import Hit as Hit
+from brain.results.inbox import *  # noqa: F403
 from brain.results.reads import *  # noqa: F403
 from brain.results.reasoning import *  # noqa: F403
 from brain.results.writes import *  # noqa: F403

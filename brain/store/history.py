@@ -13,6 +13,9 @@ from brain.text.words import clip
 BRAIN_IDENTITY = ("Brain", "brain@localhost")
 OPERATION = "Brain-Operation"
 CHECKS = "Brain-Checks"
+RUN = "Brain-Run"
+INBOX = "Brain-Inbox"
+"""Marks the commit of a Dream whose changes stay in the inbox until the owner decides on them."""
 SYNC = "sync"
 
 _SYMLINK, _REPOSITORY = "120000", "160000"

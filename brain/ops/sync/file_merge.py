@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from brain.errors import FormatError
-from brain.formats import deletions, layout, projects
+from brain.formats import decisions, deletions, layout, projects
 from brain.formats.blocks import Block
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
@@ -52,6 +52,8 @@ def merge_path(tree: Tree, sides: Sides, path: str) -> bytes | None:
         return _merge_deletion_log(sides)
     if path == layout.PROJECTS:
         return projects.apply_change(theirs, base, ours)
+    if path == layout.INBOX:
+        return decisions.apply_change(theirs, base, ours)
     if layout.holds_claims(path):
         old, mine, other = (side.document(path) for side in (sides.base, sides.ours, sides.theirs))
         return merge_documents(tree, path, old, mine, other)
