@@ -98,7 +98,8 @@ class Transaction:
     ) -> str:
         """Create a commit without moving any ref. `merged` is its second parent."""
         script = self._fast_import_script(parent, files, message, merged)
-        return self._git.stream(["fast-import", "--quiet", "--done"], script)
+        # Git would try each file as a delta of the unrelated one before it, which doubles the time.
+        return self._git.stream(["fast-import", "--quiet", "--done", "--depth=0"], script)
 
     def advance(self, parent: str | None, commit: str) -> str:
         """Move the branch and the working tree from `parent` to `commit`."""
