@@ -8,7 +8,7 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-from brain.connect import entries, permissions
+from brain.connect import entries, features, permissions
 from brain.connect.edits import Edit, read_settings
 from brain.connect.entries import Command, Handler, Handlers, JsonPaths
 from brain.disk import make_private_folder, write_atomically
@@ -19,6 +19,7 @@ from brain.store import hook_runs
 from brain.store.paths import state_folder
 
 _SKILL_NAME = "brain-memory"
+_FLAGS = "descriptions in the list of skills"
 _MARK = "installed-by: brain connect"
 
 
@@ -30,6 +31,8 @@ def plan_connect(host: str, memory: Path) -> list[Edit]:
     if integration.edits_settings:
         before = partial(_save_empty_paths, server_file, integration)
         edits.append(Edit(server_file, "the MCP server", add_server, before))
+    if integration.feature_flags:
+        edits.append(Edit(server_file, _FLAGS, partial(features.add_flags, flags=integration.feature_flags)))
     if integration.hooks_file:
         edits.append(_hooks_edit(host, integration, integration.hooks_file(), program))
     if integration.sandbox_rules_file:
@@ -61,7 +64,7 @@ def plan_disconnect(host: str) -> list[Edit]:
         hook_runs.clear(host)
 
     file = integration.server_file()
-    edits = []
+    edits = [Edit(file, _FLAGS, features.remove_flags)] if integration.feature_flags else []
     if integration.edits_settings:
         edits.append(Edit(file, "the MCP server", partial(remove_server, file)))
     if integration.hooks_file:

@@ -197,6 +197,8 @@ class Integration(NamedTuple):
     """Whether that file takes Claude Code's `permissions.allow`, which lets an agent read with no prompt."""
     sandbox_rules_file: Callable[[], Path] | None = None
     """A file of Brain's own for Codex's rules, which let its commands run outside the sandbox."""
+    feature_flags: Mapping[str, bool] = {}
+    """Values for the table `features` of a TOML server file, where the user has set none."""
     has_plugin: Callable[[], bool] = lambda: False
     """Whether Brain's plugin is enabled in the host. It does the work of `connect`."""
     own_file: OwnFile | None = None

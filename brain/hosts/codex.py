@@ -288,6 +288,8 @@ HOST: Host = Host(
         hook_format=ContextFormat(PreToolUse="pre-tool", SubagentStart="subagent-start"),
         runs_hook=_is_trusted,
         sandbox_rules_file=lambda: HOST.folder() / "rules" / "brain.rules",
+        # By default Codex lists skills by name alone, so its model cannot tell when to use one.
+        feature_flags={"omit_skill_descriptions": False},
         # All Codex homes share ~/.agents, so a custom home gets its own copy of the skill.
         skills_folder=lambda: (HOST.custom_folder() or Path.home() / ".agents") / "skills",
         next_step="Codex runs new hooks only once you have reviewed and trusted them: type /hooks there.",

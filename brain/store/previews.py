@@ -47,7 +47,6 @@ _ROLE_HEADINGS = {
     "command": re.compile(r"(?:working )?commands\b", re.IGNORECASE),
     "preference": re.compile(r"preferences|(?:standing )?instructions|conventions", re.IGNORECASE),
 }
-_GOTCHAS = re.compile(r"gotchas\b", re.IGNORECASE)
 _RECORDED_ROLES = {"command": "command", "place": "place", "error": "error"}
 # One day's command result, opened file or ticket is of no use to the next conversation.
 _TRANSIENT_RECORDS = ("ran", "read", "ticket")
@@ -109,9 +108,7 @@ def role_of_passage(headings: Sequence[str]) -> str:
 
     A subsection is part of its section, so the owner can share text under any heading of their own.
     """
-    if headings and (
-        _GOTCHAS.match(headings[0]) or "preference" in map(role_of_heading, (headings[0], headings[-1]))
-    ):
+    if headings and "preference" in map(role_of_heading, (headings[0], headings[-1])):
         return "preference"
     return role_of_heading(headings[-1] if headings else None) or "other"
 

@@ -17,7 +17,7 @@ from host_logs import hook, write_log
 from in_process import brain
 
 from brain import BrainError, Memory
-from brain.connect import permissions
+from brain.connect import features, permissions
 from brain.connect.edits import apply
 from brain.connect.entries import shell_line
 from brain.connect.plan import brain_command, plan_connect, plan_disconnect, skill_text
@@ -84,11 +84,12 @@ def test_the_users_own_rules_for_brain_stay(installed, home, tmp_path):
     assert allowed(home) == own
 
 
-def test_no_write_leaves_codexs_sandbox_and_only_the_server_is_configured(installed, home, tmp_path):
+def test_no_write_leaves_codexs_sandbox_and_skills_get_descriptions(installed, home, tmp_path):
     apply(plan_connect("codex", tmp_path))
     rules = (home / ".codex/rules/brain.rules").read_text()
     assert '"remember"' not in rules and '"search"' in rules
-    assert list(tomllib.loads((home / ".codex/config.toml").read_text())) == ["mcp_servers"]
+    config = tomllib.loads((home / ".codex/config.toml").read_text())
+    assert config["features"] == {"omit_skill_descriptions": False}
 
 
 def test_every_reading_command_in_the_skill_has_a_rule(installed, tmp_path):
@@ -145,6 +146,27 @@ def test_an_allowed_command_cannot_be_sent_to_another_memory(memory, tmp_path, m
     assert brain(*command, tmp_path / "other").returncode == 0
     monkeypatch.setenv("CODEX_THREAD_ID", "1")
     assert [brain(*command, path).returncode for path in (memory.path, tmp_path / "other")] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'model = "o3"\n',
+        "[features]\r\napps = false\r\n\r\n[tui]\r\nx = 1\r\n",
+        "features.apps = false\n",
+        "[features.proxy]\nx = 1\n",
+    ],
+)
+def test_a_feature_flag_is_added_once_and_removed_exactly(text):
+    added = features.add_flags(text, {"omit": False})
+    assert tomllib.loads(added)["features"]["omit"] is False
+    assert features.add_flags(added, {"omit": False}) == added
+    assert features.remove_flags(added) == text
+
+
+def test_the_users_own_flag_stays():
+    text = "[features]\nomit = true\n"
+    assert features.add_flags(text, {"omit": False}) == features.remove_flags(text) == text
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex"])

@@ -151,16 +151,16 @@ def test_hand_written_sections_are_included_whole_whatever_they_are_called(shop,
     assert section(shop, "Written by the owner", home) == "- Health: I have asthma."
 
 
-def test_the_owners_gotchas_and_their_subsections_reach_projects_but_personal_text_does_not(shop):
+def test_subsections_of_the_owners_conventions_reach_projects_but_personal_text_does_not(shop):
     (shop.path / "knowledge/entities").mkdir(exist_ok=True)
     (shop.path / "knowledge/entities/owner.md").write_text(
-        "---\ntitle: Owner\ntype: entity\n---\n\n## Gotchas\n\n- My sed is BSD's.\n\n## Conventions\n\n"
+        "---\ntitle: Owner\ntype: entity\n---\n\n## Conventions\n\n### Gotchas\n\n- My sed is BSD's.\n\n"
         "### À éviter\n\n- Force pushes.\n\n## Health\n\nNever mention asthma.\n\n### Gotchas\n\nPollen.\n",
         encoding="utf-8",
     )
     shop.alias("shop", "till")
     assert section(shop, "Written by the owner").splitlines() == [
-        "- Gotchas: My sed is BSD's.",
+        "- Conventions: Gotchas: My sed is BSD's.",
         "- Conventions: À éviter: Force pushes.",
     ]
 

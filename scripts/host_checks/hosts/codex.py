@@ -50,7 +50,7 @@ def check(bench: Bench) -> None:
     check_changed_hook(bench)
     check_loop(bench, type_in)
     sent = "".join(request.text for request in bench.model.requests)
-    bench.check("the skill is listed", "brain-memory/SKILL.md" in sent)
+    bench.check("the skill is listed with its description", "brain-memory: The user's long-term" in sent)
     patch = f"*** Begin Patch\n*** Add File: {pushes.FILE}\n+-- empty\n*** End Patch"
     pushes.check_pushes(bench, say, resume, tool("apply_patch", patch), shell)
     pushes.check_no_approval(bench, say, shell)
