@@ -84,13 +84,24 @@ def _support_lines(step: ProofStep) -> Iterator[str]:
             yield f"claim {claim_line(claim)}"
         if claim.by_hand and claim.citations:
             yield f"{indent}the owner changed it by hand; before that, it rested on:"
-        for citation in claim.citations:
-            yield f"{indent}{citation.session} t{citation.turn}: “{citation.quote}”"
+        yield from (indent + line for line in _quote_lines(claim))
     yield from step.conditions
+    if step.successor:
+        yield f"replaced by {claim_line(step.successor)}"
+        yield from (f"  {line}" for line in _quote_lines(step.successor))
     for premise in step.premises:
         yield from proof_lines(premise)
     if step.elided:
         yield "…"
+    if step.dependents:
+        yield "what rests on it:"
+        yield from (f"  {claim_line(claim)}" for claim in step.dependents)
+
+
+def _quote_lines(claim: ClaimInfo) -> Iterator[str]:
+    for citation in claim.citations:
+        date = f"  ({citation.date})" if citation.date else ""
+        yield f"{citation.session} t{citation.turn}: “{citation.quote}”{date}"
 
 
 def absence_lines(absence: Absence) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -16,13 +17,15 @@ from brain.ops.list_claims import claim_info
 from brain.ops.query import AsOf, KnownAt, atom_matches
 from brain.ops.suggestions import claim_hint
 from brain.ops.workspace import Workspace
-from brain.results import Absence, ProofStep
+from brain.results import Absence, ClaimInfo, ProofStep
 from brain.store import ledger
 from brain.store.catalog_tables import load_arguments
+from brain.truth.dependents import Dependents
 from brain.truth.proofs import Explainer
 from brain.truth.world import World
 from brain.wiki import claims
 from brain.wiki.claims import StoredClaim
+from brain.wiki.tree import Tree
 
 _MAX_PROOF_DEPTH = 30
 
@@ -64,7 +67,8 @@ def proof_of(world: World, target: str) -> ProofStep:
     """The proof of a claim, by id, or of a fact."""
     if stored := claims.lookup(world.tree, target):
         ledger.record_opened(world.tree.git.root, [stored.id])
-        return _claim_proof(world, stored, set())
+        dependents = tuple(claim_info(world.tree, other) for other in Dependents(world).of(stored))
+        return replace(claim_proof(world, stored), dependents=dependents)
     hint = _id_hint(world, target)
     if hint or ("(" not in target and target[:1].isdigit()):
         raise NotFoundError(f"There is no claim {target!r}.{hint} `brain claims` lists their ids.")
@@ -85,28 +89,48 @@ def _id_hint(world: World, target: str) -> str:
 
 
 def _fact_proof(world: World, fact: Fact) -> ProofStep | None:
-    return Explainer(world, {signature_of(fact)}).proof_tree(fact, partial(claim_info, world.tree))
+    return Explainer(world, {signature_of(fact)}).proof_tree(fact, partial(_dated_info, world.tree))
 
 
-def _claim_proof(world: World, stored: StoredClaim, ancestors: set[str]) -> ProofStep:
+def _dated_info(tree: Tree, stored: StoredClaim) -> ClaimInfo:
+    info, times = claim_info(tree, stored), (claims.said_at(tree, cited) for cited in stored.claim.citations)
+    citations = (
+        replace(citation, date=time.date().isoformat() if time else None)
+        for citation, time in zip(info.citations, times, strict=True)
+    )
+    return replace(info, citations=tuple(citations))
+
+
+def _failed_proof(world: World, text: str) -> ProofStep:
+    absence = explain_absence(world, text)
+    stating = filter(None, (claims.get(world.tree, info.id) for info in absence.claims))
+    return ProofStep(
+        fact=str(world.fact(text)),
+        holds=False,
+        claims=tuple(_dated_info(world.tree, stored) for stored in stating if stored.claim.closed),
+        conditions=tuple(absence.explanation.split("\n")),
+        confidence=0.0,
+    )
+
+
+def claim_proof(world: World, stored: StoredClaim, ancestors: frozenset[str] = frozenset()) -> ProofStep:
     """`ancestors` are the claims that this one is a premise of. They stop a circular proof."""
     claim, premises, conditions = stored.claim, [], []
     confidence = 1.0 if claim.confidence is None else claim.confidence
     if claim.when:
-        fact = world.fact(claim.when)
-        proof = _fact_proof(world, fact)
-        missing = () if proof else tuple(explain_absence(world, claim.when).explanation.split("\n"))
-        premises.append(proof or ProofStep(fact=str(fact), holds=False, conditions=missing, confidence=0.0))
+        premises.append(_fact_proof(world, world.fact(claim.when)) or _failed_proof(world, claim.when))
     for premise in claim.premises if len(ancestors) < _MAX_PROOF_DEPTH else ():
         if premise not in ancestors and (other := claims.get(world.tree, premise)):
-            premises.append(_claim_proof(world, other, {*ancestors, stored.id}))
+            premises.append(claim_proof(world, other, ancestors | {stored.id}))
     for step in premises:
         confidence *= 1.0 if step.confidence is None else step.confidence
     conditions += [claim.note + (f" See claim {claim.by}." if claim.by else "")] if claim.closed else []
+    successor = claims.get(world.tree, claim.by) if claim.closed and claim.by else None
     return ProofStep(
         fact=None,
         holds=not claim.closed,
-        claims=(claim_info(world.tree, stored),),
+        claims=(_dated_info(world.tree, stored),),
+        successor=_dated_info(world.tree, successor) if successor else None,
         conditions=tuple(conditions),
         premises=tuple(premises),
         confidence=0.0 if claim.closed else round(confidence, 6),

@@ -145,6 +145,8 @@ class CitationInfo:
     turn: int
     quote: str
     path: str
+    date: str | None = None
+    """The day on which the turn was said. Only `why` looks it up."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

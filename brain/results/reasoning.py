@@ -12,7 +12,10 @@ class ProofStep:
     holds: bool = True
     rule: str | None = None
     claims: tuple[ClaimInfo, ...] = ()
-    """The claims that state it. With no rule and no claim, it comes from a rule file or the clock."""
+    """The claims that state it. With no rule and no claim, it comes from a rule file or the clock.
+
+    If it does not hold: the closed claims that stated it or a missing premise.
+    """
     conditions: tuple[str, ...] = ()
     """Negations and comparisons that were met, or why it does not hold."""
     premises: tuple["ProofStep", ...] = ()
@@ -20,6 +23,10 @@ class ProofStep:
     """For the top step: the product along a proof, and the best across proofs."""
     elided: bool = False
     """Its premises are shown earlier, or lie too deep; ask `why` of this fact."""
+    successor: ClaimInfo | None = None
+    """For a closed claim: the claim that took its place."""
+    dependents: tuple[ClaimInfo, ...] = ()
+    """For the claim that was asked about: the conclusions that rest on it, nearest first."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

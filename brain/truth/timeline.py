@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from brain.formats.session import AGENT_SOURCE
-from brain.formats.times import start_of
 from brain.logic.syntax import Signature
 from brain.logic.terms import Value
 from brain.store.catalog_tables import load_arguments
 from brain.truth.entities import Entities
-from brain.wiki import claims, sessions
+from brain.wiki import claims
 from brain.wiki.tree import Tree
 
 # Values of `closed` for a claim that is or was true. Any other value means that it never was.
@@ -104,7 +103,7 @@ def _supersede(tree: Tree, group: list[Span], agent_claims: set[str]) -> None:
     """
     group.sort(key=lambda span: (span.start, span.claim))
     starts = [span.start for span in group]
-    for span in group:
+    for span in group if starts and starts[-1] > -math.inf else ():
         known_at = span.start if span.start > -math.inf else _last_said(tree, span.claim)
         later = (group[index] for index in range(bisect_right(starts, known_at), len(group)))
         eligible = (other for other in later if span.claim in agent_claims or other.claim not in agent_claims)
@@ -126,9 +125,7 @@ def _is_successor_hidden(tree: Tree, claim_id: str) -> bool:
 
 
 def _last_said(tree: Tree, claim_id: str) -> float:
-    """Return the start time of the latest session that the claim cites."""
+    """Return the time of the latest turn that the claim cites."""
     stored = claims.get(tree, claim_id)
-    cited = (sessions.by_path(tree, citation.path) for citation in (stored.claim.citations if stored else ()))
-    return max(
-        (start_of(info.started).timestamp() for info in cited if info and info.started), default=-math.inf
-    )
+    times = (claims.said_at(tree, citation) for citation in (stored.claim.citations if stored else ()))
+    return max((time.timestamp() for time in times if time), default=-math.inf)

@@ -92,13 +92,16 @@ def claim_of(site: Site, commit: Commit) -> StoredClaim | None:
 
 
 def deltas_of(site: Site, commit: Commit) -> tuple[list[Delta], set[str]]:
-    """The changed pages, notes and rule files, and the transcript paths of the changed sessions."""
+    """The changed pages, notes, rules and summaries, and the transcript paths of the changed sessions."""
     deltas = history.changes_of(site.tree.git, commit)
     shown = [
         delta
         for delta in deltas
         if delta.regular and is_text_path(delta.path)
-        if layout.is_page(delta.path) or layout.is_note(delta.path) or layout.is_rules(delta.path)
+        if layout.is_page(delta.path)
+        or layout.is_note(delta.path)
+        or layout.is_rules(delta.path)
+        or (layout.is_summary(delta.path) and site.url_of(delta.path))
     ]
     return shown, {layout.transcript_of(delta.path) for delta in deltas if layout.is_session_file(delta.path)}
 

@@ -1,14 +1,14 @@
-"""Formats a memory's Markdown and transcripts as HTML that cannot run or load anything.
+"""Formats a memory's Markdown as HTML that cannot run or load anything.
 
 Raw HTML is escaped, an image becomes its alt text, and links lead only to a view or to the web.
 """
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 from urllib.parse import unquote
 
@@ -21,10 +21,9 @@ from markupsafe import Markup, escape
 from brain.formats import markup
 from brain.formats.claim import ID_PATTERN, Citation
 from brain.formats.document import Document
-from brain.formats.session import Session, Turn
 from brain.viewer.site import Site
-from brain.viewer.urls import TO_ROOT, quote_anchor
-from brain.wiki import claims, pages
+from brain.viewer.urls import TO_ROOT
+from brain.wiki import pages
 from brain.wiki.claims import StoredClaim
 
 _BRAIN_SYNTAX = re.compile(
@@ -33,16 +32,20 @@ _BRAIN_SYNTAX = re.compile(
 _CLAIM = re.compile(rf"<!--\s*c:({ID_PATTERN})\b")
 _EXTERNAL_URL = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
+ClaimTools = Callable[[Site, str, StoredClaim], str]
+"""The template macro `claim_tools`."""
+
 
 @dataclass(frozen=True, slots=True)
 class _RenderContext:
     site: Site
     path: str
     citations: Mapping[int, Citation | None]
+    tools: ClaimTools | None = None
 
 
-def document_html(site: Site, document: Document) -> Markup:
-    source = _RenderContext(site, document.path, document.definitions())
+def document_html(site: Site, document: Document, tools: ClaimTools) -> Markup:
+    source = _RenderContext(site, document.path, document.definitions(), tools)
     return Markup(_parser().render("".join(block.raw for block in document.blocks), {"source": source}))
 
 
@@ -118,7 +121,13 @@ def _postprocess(state: StateCore) -> None:
             token.attrs["id"] = _heading_id(state.tokens[index + 1].content)
         if token.children:
             _sanitize_links(source, token.children)
-            token.children = _wrap_claims(source.site, token.children)
+            token.children = _wrap_claims(source, token.children)
+
+
+def external_link(target: str) -> dict[str, str | int | float]:
+    """The attributes of a link to the web. Empty for any other address."""
+    is_external = _EXTERNAL_URL.match(target)
+    return {"href": target, "title": target, "rel": "noreferrer", "class": "away"} if is_external else {}
 
 
 def _sanitize_links(source: _RenderContext, tokens: Sequence[Token]) -> None:
@@ -127,11 +136,8 @@ def _sanitize_links(source: _RenderContext, tokens: Sequence[Token]) -> None:
         if token.type == "link_open":
             target = str(token.attrs["href"])
             file = posixpath.join(posixpath.dirname(source.path), unquote(target.partition("#")[0]))
-            if _EXTERNAL_URL.match(target):
-                tag, token.attrs = (
-                    "a",
-                    {"href": target, "title": target, "rel": "noreferrer", "class": "away"},
-                )
+            if attributes := external_link(target):
+                tag, token.attrs = "a", attributes
             elif url := source.site.url_of(posixpath.normpath(file)):
                 tag, token.attrs = "a", {"href": TO_ROOT + url}
             else:
@@ -140,19 +146,19 @@ def _sanitize_links(source: _RenderContext, tokens: Sequence[Token]) -> None:
             token.tag = tag
 
 
-def _wrap_claims(site: Site, tokens: list[Token]) -> list[Token]:
+def _wrap_claims(source: _RenderContext, tokens: list[Token]) -> list[Token]:
     """Wrap each claim in a span. A claim's tokens end at its `<!-- c:ID -->` comment."""
     wrapped: list[Token] = []
     start = 0
     for index, token in enumerate(tokens):
-        if stored := "claim" in token.meta and site.claim(token.meta["claim"]):
-            wrapped += _wrap_claim(site, stored, tokens[start:index])
+        if stored := "claim" in token.meta and source.site.claim(token.meta["claim"]):
+            wrapped += _wrap_claim(source, stored, tokens[start:index])
             start = index + 1
     return wrapped + tokens[start:]
 
 
-def _wrap_claim(site: Site, stored: StoredClaim, tokens: list[Token]) -> list[Token]:
-    claim = stored.claim
+def _wrap_claim(source: _RenderContext, stored: StoredClaim, tokens: list[Token]) -> list[Token]:
+    site, claim = source.site, stored.claim
     opening = Markup('<span class="claim{}" id="c-{}">').format(" closed" if claim.closed else "", stored.id)
     if claim.closed:
         opening += Markup('<span class="badge">{}</span> ').format(claim.closed)
@@ -162,53 +168,5 @@ def _wrap_claim(site: Site, stored: StoredClaim, tokens: list[Token]) -> list[To
             if before.type == "s_close" and token.content.strip() == claim.note:
                 token.content = " "
     edited = '<span class="badge quiet">edited by hand</span> ' if site.is_by_hand(stored) else ""
-    why = (
-        f'<a class="why" href="{TO_ROOT}claim/{stored.id}.html">why</a>'
-        if stored.id in site.claim_ids
-        else ""
-    )
-    return [_html(opening), *tokens, _html(f"{edited}{why}</span>")]
-
-
-@dataclass(frozen=True, slots=True)
-class ShownTurn:
-    turn: Turn
-    html: Markup
-    citing: list[StoredClaim]
-
-
-def format_turns(site: Site, path: str, session: Session) -> Iterator[ShownTurn | int]:
-    """Yield each visible turn with its quotes highlighted, and a count for each run of hidden turns."""
-    cited: dict[int, list[tuple[StoredClaim, Citation]]] = {}
-    for stored in claims.citing(site.tree, path):
-        for citation in stored.claim.citations:
-            if citation.path == path:
-                cited.setdefault(citation.turn, []).append((stored, citation))
-    for shown, turns in groupby(session.in_order(), lambda turn: site.shows_turn(path, turn)):
-        if not shown:
-            yield len(list(turns))
-            continue
-        for turn in turns:
-            pairs = cited.get(turn.number, [])
-            citing = {stored.id: stored for stored, _ in pairs if stored.id in site.claim_ids}
-            yield ShownTurn(
-                turn, highlight_quotes(turn.text, [citation for _, citation in pairs]), list(citing.values())
-            )
-
-
-def highlight_quotes(text: str, citations: Collection[Citation]) -> Markup:
-    """Quotes may overlap, so split the text at each boundary and tag each piece with its quotes."""
-    spans = {}
-    for citation in citations:
-        words = citation.quote.split()
-        if match := words and re.search(r"\s+".join(map(re.escape, words)), text):
-            spans[quote_anchor(citation)] = match.span()
-    pieces = []
-    for start, end in pairwise(sorted({0, len(text), *(edge for span in spans.values() for edge in span)})):
-        covering = [name for name, span in spans.items() if span[0] <= start < span[1]]
-        pieces += [
-            Markup('<span id="{}"></span>').format(name) for name in covering if spans[name][0] == start
-        ]
-        piece = Markup('<mark data-quotes="{0}">{1}</mark>' if covering else "{1}")
-        pieces.append(piece.format(" ".join(covering), text[start:end]))
-    return Markup().join(pieces)
+    tools = source.tools(site, TO_ROOT, stored) if source.tools else ""
+    return [_html(opening), *tokens, _html(f"{edited}{tools}</span>")]

@@ -17,7 +17,6 @@ from brain.viewer.site import Site
 from brain.viewer.views import CONTENT_SECURITY_POLICY, Renderer, render_error, static_files
 from brain.web.guard import BrowserGuard
 
-_MAX_HITS = 50
 _CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _HEADERS = {"content-security-policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'none'"}
 
@@ -26,8 +25,8 @@ def create_app(workspace: Workspace, token: str, *tickets: str) -> ASGIApp:
     """The app, behind a guard that accepts `token`, or each of `tickets` once."""
     home = f"/{secrets.token_hex(16)}/"
 
-    def search(query: str) -> list[Hit]:
-        return workspace.searcher.search(Query(query, limit=_MAX_HITS, mode="lexical"))
+    def search(query: str, limit: int) -> list[Hit]:
+        return workspace.searcher.search(Query(query, limit=limit, mode="lexical"))
 
     def render(address: str, query: str) -> bytes:
         with workspace.tree() as tree:

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from importlib import resources
@@ -19,17 +19,19 @@ from brain.logic.syntax import Atom, Goal, Variable
 from brain.logic.terms import Fact
 from brain.ops.log_and_diff import operation_of
 from brain.ops.timeline import periods_of
-from brain.ops.why import proof_of
+from brain.ops.why import claim_proof, proof_of
 from brain.results import Conflict, Period
-from brain.text.words import counted
+from brain.text.words import clip, counted
 from brain.truth.conflicts import find_conflicts
-from brain.viewer import changes, formatting, graph, search, urls
-from brain.viewer.formatting import format_turns
+from brain.truth.dependents import Dependents
+from brain.viewer import browse, changes, formatting, graph, search, transcript, urls
+from brain.viewer.paging import Paged, split_url
 from brain.viewer.site import Site
 from brain.wiki import claims, sessions
 from brain.wiki.claims import StoredClaim
 
-_TOP_LEVEL_VIEWS = ("index", "sessions", "changes", "proofs", "conflicts", "graph", "search")
+_TOP_LEVEL_VIEWS = ("index", "proofs", "conflicts", "graph", "search")
+_GROUP_LISTS = {"days.html": "day", "branches.html": "branch", "files.html": "file"}
 _DETAIL_URL = re.compile(r"([a-z]+)/([a-z0-9-]+)\.html")
 _T = TypeVar("_T")
 
@@ -50,6 +52,8 @@ def _or_not_found(value: _T | None) -> _T:
 class Renderer:
     def __init__(self, site: Site) -> None:
         self._site = site
+        self._groups = cache(partial(browse.all_groups, site))
+        self._dependents = Dependents(site.world)
 
     def all_urls(self) -> Iterator[str]:
         """The URL of every file in an export."""
@@ -57,7 +61,9 @@ class Renderer:
         yield from (*(f"{name}.html" for name in _TOP_LEVEL_VIEWS), *static_files(), "data/graph.js")
         yield from map(urls.file_url, (*site.documents, *site.sessions))
         yield from (f"timeline/{urls.key(path)}.html" for path in site.documents if layout.is_page(path))
-        yield from (f"month/{month}.html" for month in self._months)
+        groups = (group.url for kind in browse.ENTRY_KINDS for group in self._groups(kind).values())
+        for url in ("sessions.html", "changes.html", *_GROUP_LISTS, *groups):
+            yield from Paged(url, _or_not_found(self._long_list(url))[1]).urls()
         yield from (f"claim/{claim_id}.html" for claim_id in sorted(site.claim_ids))
         yield from (f"fact/{key}.html" for key in self._facts)
         for commit in site.commits.values():
@@ -72,15 +78,18 @@ class Renderer:
         if url == "data/graph.js":
             return render_data_script("brainGraph", graph.graph(site))
         if url == "data/search.js" and site.search is None:
-            return render_data_script("brainEntries", list(search.static_index(site)))
+            named = (*self._groups("branch").values(), *self._groups("file").values())
+            return render_data_script("brainSearch", search.static_index(site, named))
+        first_url, number = split_url(url)
+        if long_list := self._long_list(first_url, query):
+            template, items, values = long_list
+            root = urls.TO_ROOT if "/" in url else ""
+            return render_template(template, root, site=site, paged=Paged(first_url, items, number), **values)
         lists: dict[str, Callable[[], dict[str, Any]]] = {
             "index.html": self._index,
-            "sessions.html": lambda: {"months": self._months},
-            "changes.html": dict,
             "proofs.html": self._proofs,
             "conflicts.html": lambda: {"conflicts": self._conflicts},
             "graph.html": dict,
-            "search.html": lambda: {"query": query, "entries": list(search.search_results(site, query))},
         }
         if url in lists:
             return render_template(url.removesuffix(".html"), "", site=site, **lists[url]())
@@ -89,12 +98,29 @@ class Renderer:
             "page": self._page,
             "session": self._session,
             "timeline": self._timeline,
-            "month": lambda month: {"month": month, "sessions": _or_not_found(self._months.get(month))},
             "claim": self._claim,
             "fact": lambda fact: {"proof": proof_of(site.world, _or_not_found(self._facts.get(fact)))},
             "change": self._change,
         }
         return render_template(kind, urls.TO_ROOT, site=site, **_or_not_found(views.get(kind))(key))
+
+    def _long_list(self, url: str, query: str = "") -> tuple[str, Sequence[object], dict[str, Any]] | None:
+        """If `url` is a list that comes in pages: its template, its items and the template's other values."""
+        site = self._site
+        if url == "sessions.html":
+            rows = [browse.Row(info) for info in reversed(site.sessions.values())]
+            return "sessions", rows, {"months": self._groups("month").values()}
+        if url == "changes.html":
+            return "changes", list(site.commits.values()), {}
+        if url == "search.html":
+            entries, capped = search.search_results(site, query)
+            return "search", entries, {"query": query, "capped": capped}
+        if kind := _GROUP_LISTS.get(url):
+            return "groups", list(self._groups(kind).values()), {"kind": kind}
+        if (match := _DETAIL_URL.fullmatch(url)) and match[1] in browse.ENTRY_KINDS:
+            group = _or_not_found(self._groups(match[1]).get(match[2]))
+            return "group", group.newest_first, {"group": group}
+        return None
 
     @cached_property
     def _conflicts(self) -> list[Conflict]:
@@ -107,13 +133,6 @@ class Renderer:
     @cached_property
     def _facts(self) -> dict[str, str]:
         return {urls.fact_key(fact): fact for relation in self._derived for fact in relation.facts}
-
-    @cached_property
-    def _months(self) -> dict[str, list[sessions.SessionInfo]]:
-        months: dict[str, list[sessions.SessionInfo]] = {}
-        for path, info in reversed(self._site.sessions.items()):
-            months.setdefault(urls.month_key(path), []).append(info)
-        return months
 
     def _index(self) -> dict[str, Any]:
         site = self._site
@@ -166,7 +185,8 @@ class Renderer:
             "info": info,
             "session": session,
             "summary": site.tree.parsed(layout.summary_of(info.path)),
-            "turns": format_turns(site, info.path, session),
+            "blocks": list(transcript.arrange(site, info.path, session)),
+            "groups": browse.of_session(site, info.path),
         }
 
     def _timeline(self, key: str) -> dict[str, Any]:
@@ -180,10 +200,20 @@ class Renderer:
 
     def _claim(self, claim_id: str) -> dict[str, Any]:
         stored = _or_not_found(self._site.claim(claim_id))
+        tree = self._site.tree
+        retracted = (
+            entry for entry in tree.deletions if (entry.action, entry.claim) == ("retracted", claim_id)
+        )
+        values = {
+            "stored": stored,
+            "dependents": self._dependents.of(stored),
+            "replaced": claims.replaced_by(tree, claim_id),
+            "retracted_on": max((entry.date for entry in retracted), default=None),
+        }
         try:
-            return {"stored": stored, "proof": proof_of(self._site.world, claim_id), "error": None}
+            return values | {"proof": claim_proof(self._site.world, stored), "error": None}
         except BrainError as error:
-            return {"stored": stored, "proof": None, "error": str(error)}
+            return values | {"proof": None, "error": str(error)}
 
     def _change(self, key: str) -> dict[str, Any]:
         site = self._site
@@ -193,7 +223,7 @@ class Renderer:
         parts = _part_numbers(len(deltas))
         part = _or_not_found(next((candidate for candidate in parts if str(candidate) == number), None))
         shown = deltas[(part - 1) * changes.FILES_PER_VIEW : part * changes.FILES_PER_VIEW]
-        latest = [info for path, info in reversed(site.sessions.items()) if path in touched]
+        latest = [browse.Row(info) for path, info in reversed(site.sessions.items()) if path in touched]
         return {
             "commit": commit,
             "files": list(map(partial(changes.file_change, site), shown)),
@@ -243,18 +273,15 @@ def _periods(site: Site, path: str) -> list[Period]:
     """When each fact about a page held. Empty if the rules fail, which the conflicts view reports."""
     with contextlib.suppress(BrainError):
         # With a parenthesis, the title would be parsed as an atom.
-        return periods_of(site.world, site.title(path).replace("(", " "))
+        return periods_of(site.world, site.documents[path].title.replace("(", " "))
     return []
 
 
 def _dated_claims(site: Site, path: str) -> list[tuple[str, StoredClaim]]:
     """A page's claims by start date, else first citation date. Undated claims have "" and sort last."""
     rows = site.tree.rows("SELECT id FROM {db}.claims WHERE {seen} AND path = ? ORDER BY rowid", path)
-    dated = []
-    for stored in filter(None, (site.claim(claim_id) for (claim_id,) in rows)):
-        cited_sessions = (site.sessions.get(citation.path) for citation in stored.claim.citations)
-        first = min((info.date for info in cited_sessions if info and info.date), default="")
-        dated.append(((stored.claim.since or first)[:10], stored))
+    found = filter(None, (site.claim(claim_id) for (claim_id,) in rows))
+    dated = [((stored.claim.since or site.date_of(stored))[:10], stored) for stored in found]
     return sorted(dated, key=lambda pair: (not pair[0], pair[0]))
 
 
@@ -268,9 +295,15 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    modules = {"urls": urls, "changes": changes, "formatting": formatting, "kind_of": graph.kind_of}
+    modules = {"urls": urls, "changes": changes, "formatting": formatting, "search": search, "layout": layout}
     templates.globals.update(
-        modules, operation_of=operation_of, policy=CONTENT_SECURITY_POLICY, counted=counted, Citation=Citation
+        modules,
+        kind_of=graph.kind_of,
+        operation_of=operation_of,
+        policy=CONTENT_SECURITY_POLICY,
+        counted=counted,
+        clip=clip,
+        Citation=Citation,
     )
     return templates
 

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import reduce
 
 from brain.errors import FormatError
@@ -81,6 +82,13 @@ def outdated(tree: Tree) -> list[StoredClaim]:
 
 def citing(tree: Tree, transcript: str) -> list[StoredClaim]:
     return _get_all(tree, tree.rows("SELECT id FROM {db}.cites WHERE {seen} AND transcript = ?", transcript))
+
+
+def said_at(tree: Tree, citation: Citation) -> datetime | None:
+    """When the cited turn was said. A session can last for days, so its start is only the fallback."""
+    session = tree.lazy_session(citation.path) if layout.is_transcript(citation.path) else None
+    turn = session.turn(citation.turn) if session else None
+    return session.time_of(turn) if session and turn else None
 
 
 def replaced_by(tree: Tree, claim_id: str) -> list[StoredClaim]:

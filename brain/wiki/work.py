@@ -1,7 +1,7 @@
 """Queries the record of work (days, branches, tickets, files), leaving out retracted turns."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from brain.formats.work import Entry, is_inside, project_path
 from brain.store.catalog_reader import RowSource
@@ -32,6 +32,10 @@ def last_day_like(catalog: RowSource, pattern: str, today: str) -> str | None:
 def by_name(catalog: RowSource, kind: str, name: str) -> Entries:
     """Return the entries for a branch or ticket name, ignoring case."""
     return _select(catalog, "kind = ? AND key = ?", kind, name.casefold())
+
+
+def of_kinds(catalog: RowSource, kinds: Sequence[str]) -> Entries:
+    return _select(catalog, f"kind IN ({', '.join('?' * len(kinds))})", *kinds)
 
 
 def of_file(catalog: RowSource, name: str) -> Entries:

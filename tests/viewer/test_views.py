@@ -15,10 +15,8 @@ from support import edit, imported, open_workspace, session
 from brain import Memory
 from brain.errors import BrainError
 from brain.formats import layout
-from brain.formats.claim import Citation
 from brain.formats.document import Document
 from brain.formats.frontmatter import FrontMatter
-from brain.viewer.formatting import highlight_quotes
 from brain.viewer.server import create_app
 from brain.web.http_server import serve_in_background
 
@@ -102,7 +100,7 @@ def test_changes_timelines_and_conflicts(exported):
         r"Remember 4 checks passed · \w+ ?Nadia lives in Porto", read(exported, "changes.html").text
     )
     timeline = read(exported, "timeline/nadia-*").text
-    assert re.search(r"works_at\(nadia, fernhill\) why2026-03-022026-07-01superseded", timeline)
+    assert re.search(r"works_at\(nadia, fernhill\) why \w{10}2026-03-022026-07-01superseded", timeline)
     assert re.search("both hold.*(Porto.*Braga|Braga.*Porto)", read(exported, "conflicts.html").text)
 
 
@@ -165,12 +163,6 @@ def test_an_empty_memory_and_broken_files_are_shown(memory, tmp_path):
     (memory.path / "knowledge/bad.md").write_text("---\ntitle: [\n---\n[[]] [[|]] [[#]] [cite:9] <!-- open")
     site = export_to(memory.path, tmp_path / "site")
     assert "not YAML" in read(site, "page/bad-*").text
-
-
-def test_overlapping_quotes_are_marked_across_line_ends():
-    html = Html(str(highlight_quotes("a <b>\n c d", [Citation("p", 1, "<b> c"), Citation("p", 1, "c d")])))
-    assert html.text == "a <b> c d"
-    assert [len(quotes.split()) for quotes in html.values("data-quotes")] == [1, 2, 1]
 
 
 def test_the_server_is_guarded_and_follows_the_memory(copy):

@@ -1,4 +1,4 @@
-// Draws and lists one node's neighbours. The URL's hash names the node, so the Back button works.
+// Draws and lists one node's neighbours. The URL's hash names the node and the history entry keeps the rest, for Back.
 "use strict";
 
 (() => {
@@ -21,11 +21,14 @@
   const pages = nodes.filter((node) => node.kind !== "session");
   const start = nodes[data.start] ?? pages.reduce((a, b) =>
     (ORDER[a.kind] - ORDER[b.kind] || degree(b) - degree(a)) <= 0 ? a : b);
-  let centre = byKey.get(location.hash.slice(1)) ?? start;
+  let centre;
   const urlOf = (node) => `${node.kind === "session" ? "session" : "page"}/${node.key}.html`;
   const neighbours = (node, kind) => [...node[kind]]
     .sort(([a, x], [b, y]) => ORDER[a.kind] - ORDER[b.kind] || y.weight - x.weight || degree(b) - degree(a))
     .map(([other]) => other);
+  // A page's title may end with what tells it from another, so it is shortened in the middle.
+  const labelOf = ({ title, kind }) => (title.length <= 32 ? title
+    : kind === "page" ? `${title.slice(0, 17)}…${title.slice(-14)}` : `${title.slice(0, 31)}…`);
   let limit = STEP;
 
   function style() {
@@ -52,7 +55,7 @@
     const kinds = KINDS.filter((kind) => byId(kind).checked);
     const shown = new Set([centre, ...kinds.flatMap((kind) => neighbours(centre, kind).slice(0, limit))]);
     const elements = [...shown].map((node) => ({
-      data: { id: node.key, label: node.title.length > 32 ? `${node.title.slice(0, 31)}…` : node.title },
+      data: { id: node.key, label: labelOf(node) },
       classes: [node.kind, node === centre ? "centre" : "around"],
     }));
     for (const node of shown) {
@@ -90,22 +93,55 @@
     }));
   }
 
-  addEventListener("hashchange", () => {
-    if (location.hash === "#main") return;
+  const lists = () => [...byId("neighbours").querySelectorAll("ul")];
+  let saving;
+
+  function save() {
+    const kinds = KINDS.filter((kind) => byId(kind).checked);
+    const view = { zoom: cy.zoom(), pan: { ...cy.pan() } };
+    keep({ graph: { limit, kinds, view, scrolled: lists().map((items) => items.scrollTop) } });
+  }
+
+  function show() {
+    const saved = history.state?.graph;
     centre = byKey.get(location.hash.slice(1)) ?? start;
-    limit = STEP;
+    limit = saved?.limit ?? STEP;
+    if (saved) for (const kind of KINDS) byId(kind).checked = saved.kinds.includes(kind);
     list();
     draw();
+    if (saved) {
+      cy.viewport(saved.view);
+      lists().forEach((items, index) => (items.scrollTop = saved.scrolled[index]));
+    }
+    save();
+  }
+
+  // Browsers limit how often a history entry may be replaced, so wait for a drag or zoom to end.
+  cy.on("viewport", () => {
+    clearTimeout(saving);
+    saving = setTimeout(save, 200);
+  });
+  document.addEventListener("click", ({ target }) => target.closest("a") && save());
+  addEventListener("hashchange", () => {
+    if (location.hash === "#main") return;
+    show();
     byId("centre").focus({ preventScroll: true });
   });
   cy.on("tap", "node", ({ target }) => {
+    save();
     if (target.hasClass("centre")) location.href = urlOf(centre);
     else location.hash = target.id();
   });
-  for (const kind of KINDS) byId(kind).addEventListener("change", draw);
+  for (const kind of KINDS) {
+    byId(kind).addEventListener("change", () => {
+      draw();
+      save();
+    });
+  }
   byId("more").addEventListener("click", () => {
     limit *= 2;
     draw();
+    save();
   });
   for (const node of pages) byId("titles").append(element("option", { value: node.title }));
   byId("pick").addEventListener("change", ({ target }) => {
@@ -116,6 +152,5 @@
     else if (typed) byId("drawn").textContent = "No page has that name.";
   });
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => cy.style(style()));
-  list();
-  draw();
+  show();
 })();

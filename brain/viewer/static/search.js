@@ -1,56 +1,85 @@
-// Highlights the query's words in the results. In an export, which has no server, it also runs the search.
+// The search of an export, which has no server. `static_index` in search.py describes its data.
 "use strict";
 
 (() => {
-  const MAX_RESULTS = 100;
+  const PER_PAGE = 50;
   const EXCERPT = 280;
-  const query = new URLSearchParams(location.search).get("q") ?? "";
+  const parameters = new URLSearchParams(location.search);
+  const query = parameters.get("q") ?? "";
   const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
-  const wordsOf = (text) => text.match(/[\p{L}\p{N}\p{M}]+/gu) ?? [];
   const words = [...new Set(wordsOf(fold(query)))];
   const results = document.getElementById("results");
   document.getElementById("q").value = query;
   if (!words.length) return;
-  const typed = wordsOf(query).sort((a, b) => b.length - a.length);
-  const pattern = new RegExp(`(${typed.map((word) => (/^\w/.test(word) ? "\\b" : "") + word).join("|")})`, "iu");
+  const entries = window.brainSearch.entries.map(([view, anchor, about, pieces, status, isOutput]) => {
+    const [url, title] = window.brainSearch.views[view];
+    return { url, title, anchor, about, pieces, status, isOutput, text: pieces.join("") };
+  });
 
-  // Rare words count for more than common ones, short texts for more than long ones, and a title most.
-  function ranked(entries) {
-    const matches = [];
+  // Rare words count for more than common ones, dialogue for more than a tool's output, short texts for more
+  // than long ones, and a title most.
+  function ranked() {
     const counts = words.map(() => 0);
-    for (const entry of entries) {
-      const [url, title, , text] = entry;
-      const named = url.includes("#") ? "" : fold(title);
-      const folded = `${named} ${fold(text)}`;
-      const has = words.map((word) => folded.includes(word));
-      has.forEach((found, index) => (counts[index] += found));
-      if (has.includes(true)) matches.push({ entry, has, titled: words.every((word) => named.includes(word)) });
+    const matches = entries.filter((entry) => {
+      const named = entry.anchor ? "" : fold(entry.title);
+      const folded = `${named} ${fold(entry.text)}`;
+      entry.has = words.map((word) => folded.includes(word));
+      entry.has.forEach((found, index) => (counts[index] += found));
+      entry.titled = words.every((word) => named.includes(word));
+      return entry.has.includes(true);
+    });
+    for (const entry of matches) {
+      const weight = counts.reduce((sum, n, i) => sum + (entry.has[i] ? Math.log(1 + entries.length / n) : 0), 0);
+      const factor = (entry.titled ? 2 : 1) * (entry.status ? 0.8 : 1) * (entry.isOutput ? 0.7 : 1);
+      entry.score = weight * factor * (1 + 20 / (200 + entry.text.length));
     }
-    for (const match of matches) {
-      const [, , , text, status] = match.entry;
-      const weight = counts.reduce((sum, n, i) => sum + (match.has[i] ? Math.log(1 + entries.length / n) : 0), 0);
-      match.score = weight * (match.titled ? 2 : 1) * (status ? 0.8 : 1) * (1 + 20 / (200 + text.length));
-    }
-    return matches.sort((a, b) => b.score - a.score).map((match) => match.entry);
+    return matches.sort((a, b) => b.score - a.score);
   }
 
-  function excerpt(text) {
-    const start = text.length > EXCERPT ? Math.max(0, text.search(pattern) - 80) : 0;
-    return (start ? "…" : "") + text.slice(start, start + EXCERPT) + (start + EXCERPT < text.length ? "…" : "");
+  // Short words, such as "a" and "of", would mark half of every text.
+  const typed = wordsOf(query);
+  const long = typed.filter((word) => !/^[a-z]{1,2}$/.test(word));
+  const marked = long.length ? long : typed;
+  const pattern = patternOf(marked);
+
+  function excerpt({ text, pieces }) {
+    const found = text.length > EXCERPT ? text.search(pattern) : 0;
+    const start = found > 80 ? Math.min(text.indexOf(" ", found - 80) + 1 || found, found) : 0;
+    const shown = element("span", { className: "excerpt" }, start ? "…" : "");
+    let offset = 0;
+    pieces.forEach((piece, index) => {
+      const part = piece.slice(Math.max(start - offset, 0), Math.max(start + EXCERPT - offset, 0));
+      if (part) shown.append(index % 2 ? element("s", { title: "Retracted" }, part) : part);
+      offset += piece.length;
+    });
+    shown.append(start + EXCERPT < text.length ? "…" : "");
+    markWords(shown, pattern);
+    return shown;
   }
 
-  if (window.brainEntries) {
-    const hits = ranked(window.brainEntries);
-    for (const [href, title, kind, text, status] of hits.slice(0, MAX_RESULTS)) {
-      const badge = status ? element("span", { className: "badge" }, status) : "";
-      const head = [element("a", { href }, title), " ", element("small", {}, kind), " ", badge];
-      results.append(element("li", { className: status ? "closed" : "" }, ...head, element("p", {}, excerpt(text))));
+  function result(entry) {
+    const href = `${entry.url}?${new URLSearchParams({ mark: marked.join(" ") })}${entry.anchor && "#"}${entry.anchor}`;
+    const text = element("p", {}, excerpt(entry), " ");
+    const status = entry.status || (text.querySelector("s") ? "retracted words" : "");
+    if (entry.anchor.startsWith("c-")) {
+      const id = entry.anchor.slice(2);
+      const why = element("a", { href: `claim/${id}.html`, className: "why" }, "why");
+      text.append(element("span", { className: "tools" }, why, " ", element("code", { className: "id" }, id)));
     }
-    const count = `${hits.length} result${hits.length === 1 ? "" : "s"}`;
-    document.getElementById("count").textContent = hits.length > MAX_RESULTS ? `The best ${MAX_RESULTS} of ${count}` : count;
+    return element("li", { className: entry.status ? "closed" : "" },
+      element("a", { href }, entry.title), " ", element("small", {}, entry.about), " ",
+      status && element("span", { className: "badge" }, status), text);
   }
-  for (const text of results.querySelectorAll("p")) {
-    const pieces = text.textContent.split(pattern);
-    text.replaceChildren(...pieces.map((piece, index) => (index % 2 ? element("mark", {}, piece) : piece)));
-  }
+
+  const hits = ranked();
+  const last = Math.max(Math.ceil(hits.length / PER_PAGE), 1);
+  const page = Math.min(Math.max(parseInt(parameters.get("page")) || 1, 1), last);
+  results.append(...hits.slice((page - 1) * PER_PAGE, page * PER_PAGE).map(result));
+  document.getElementById("count").textContent =
+    `${hits.length.toLocaleString("en")} result${hits.length === 1 ? "" : "s"}${last > 1 ? `, page ${page} of ${last}` : ""}`;
+  const links = [[page - 1, "prev", "Previous"], [page + 1, "next", "Next"]]
+    .filter(([number]) => number >= 1 && number <= last)
+    .map(([number, rel, label]) =>
+      element("li", {}, element("a", { rel, href: `?${new URLSearchParams({ q: query, page: number })}` }, label)));
+  if (links.length) results.after(element("nav", { ariaLabel: "Pages of this list" }, element("ul", { className: "chips" }, ...links)));
 })();
