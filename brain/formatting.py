@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from brain.text.words import clip, counted
 
 if TYPE_CHECKING:
-    from brain.results import Absence, Changes, ClaimInfo, Conflict, ProofStep, SessionRecord
+    from brain.results import Absence, Changes, ClaimInfo, Conflict, DreamResult, ProofStep, SessionRecord
 
 
 def json_value(value: object) -> object:
@@ -32,6 +32,12 @@ def claim_line(claim: ClaimInfo) -> str:
     pinned = "[pinned] " if claim.pinned and not closed else ""
     outdated = f"[outdated: {claim.outdated}] " if claim.outdated else ""
     return f"{claim.id}  {closed}{outdated}{pinned}{edited}{claim.text}  ({claim.files[0]})"
+
+
+def news_lines(result: DreamResult) -> Iterator[str]:
+    yield from (f"  {line}" for line in result.news)
+    if result.inbox:
+        yield f"`brain inbox` has {counted(result.inbox, 'item')} to keep, fix or drop, whenever you like."
 
 
 def conflict_line(conflict: Conflict) -> str:

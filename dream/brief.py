@@ -26,6 +26,7 @@ from brain.wiki.tree import Tree
 from brain.write.projects import RELATIONS
 from dream.backlog import PendingSession, last_covered_turn
 from dream.engine_names import OFFLINE
+from dream.feedback import owner_feedback
 
 ENGINE_TRAILER = "Brain-Engine"
 PROJECT_TRAILER = "Brain-Project"
@@ -89,6 +90,11 @@ def upkeep_tasks(tree: Tree) -> list[str]:
     return list(dict.fromkeys((*_lost_support(tree, last_commit), *lines)))[:_MAX_LISTED]
 
 
+def has_other_work(tree: Tree) -> bool:
+    """Whether a brief without sessions would still ask for something."""
+    return bool(upkeep_tasks(tree) or _conflicts(tree))
+
+
 def _is_own_page(tree: Tree, page: str) -> bool:
     """Whether this project's Dream should handle the page.
 
@@ -132,6 +138,7 @@ def brief_for(tree: Tree, batch: Sequence[PendingSession], *, list_sessions: boo
         "Sessions, oldest first": listed if list_sessions else [],
         "Also look at": upkeep_tasks(tree),
         "Open conflicts: close what is wrong, date what changed, or leave both": _conflicts(tree),
+        "What the owner dropped or reworded (examples, not evidence)": owner_feedback(tree),
         "Further relations (see also knowledge/rules/)": list(_vocabulary(tree)),
     }
     head = speaker_guidance(tree)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from brain.errors import UsageError
+from brain.formatting import news_lines
 from brain.ops.definition import Limits, ToolSpec, operation
 from brain.ops.workspace import Workspace
 from brain.progress import silent
@@ -97,6 +98,8 @@ def dream_begin(
         begun = own_agent.begin_briefed(git, limit, silent, selection, workspace.audience)
     for warning in begun.warnings:
         workspace.warn(str(warning))
+    if begun.has_nothing_to_do:
+        return f"{own_agent.NOTHING_TO_DO} To fix claims anyway, use `dream_write` and `dream_commit`."
     state = (
         ["This Dream was already under way. `dream_check` shows its edits so far.\n"] if begun.resumed else []
     )
@@ -149,9 +152,8 @@ def dream_check(
         report = landing.apply(tree, stage, stage.edits(git), silent)
         patch = [staged_patch(scoped_to(tree, stage.audience), "") or "No change."] if show == "diff" else []
     warnings = (f"Warning: {warning}" for warning in report.warnings)
-    return "\n".join(
-        [*(map(str, report.findings) if report.findings else ["No findings."]), *warnings, *patch]
-    )
+    findings = map(str, report.findings) if report.findings else ["No findings."]
+    return "\n".join([*findings, *warnings, *patch])
 
 
 @operation("adds", tool=ToolSpec("Have the Dream reviewed", paging="lines"))
@@ -183,7 +185,7 @@ def dream_commit(
     from dream import own_agent
 
     with _repository(workspace) as git:
-        result = own_agent.commit(git, silent, partial=partial)
+        result = own_agent.commit(git, silent, partial=partial, caller=workspace.audience)
     for warning in (*map(str, result.warnings), *(f"Left out: {finding}" for finding in result.left_out)):
         workspace.warn(warning)
     done = (
@@ -192,7 +194,7 @@ def dream_commit(
         if result.commit
         else "Nothing changed."
     )
-    return f"{done} {counted(result.waiting, 'session')} still waiting."
+    return "\n".join((f"{done} {counted(result.waiting, 'session')} still waiting.", *news_lines(result)))
 
 
 @operation("destroys", tool=ToolSpec("Discard the Dream"))

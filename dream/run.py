@@ -11,6 +11,7 @@ from brain.formats.scope import Audience
 from brain.formats.tombstones import TombstoneFilter, read_tombstones
 from brain.ops import access
 from brain.ops.importing import incremental
+from brain.ops.inbox.news import with_news
 from brain.ops.reindex import embed_after_dream
 from brain.progress import Progress, silent
 from brain.results import DreamResult, SetAside
@@ -83,7 +84,7 @@ def dream(
         progress=progress,
     )
     with hide_private_errors(git, audience, projects) as is_hiding:
-        result = _import_and_dream(run, retry, embed)
+        result = with_news(git, _import_and_dream(run, retry, embed), audience)
     return counts_only(result) if is_hiding else result
 
 

@@ -34,13 +34,17 @@ def __getattr__(name: str) -> object:
     return Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
+def printable(text: str) -> str:
+    """Drop control characters, so that stored text cannot drive the terminal."""
+    return _CONTROL.sub("", text)
+
+
 def say(*lines: str) -> None:
-    """Print to standard output. Control characters are dropped, so stored text cannot drive the terminal."""
-    sys.stdout.write("".join(f"{_CONTROL.sub('', line)}\n" for line in lines))
+    sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
 
 
 def warn(*lines: str) -> None:
-    sys.stderr.write("".join(f"{_CONTROL.sub('', line)}\n" for line in lines))
+    sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
 
 
 def has_terminal() -> bool:
@@ -49,7 +53,9 @@ def has_terminal() -> bool:
 
 
 def _write_json(result: object) -> None:
-    sys.stdout.write(json.dumps(result, default=json_value, ensure_ascii=False, indent=2) + "\n")
+    text = json.dumps(result, default=json_value, ensure_ascii=False, indent=2)
+    # JSON escapes only the control characters below the space.
+    sys.stdout.write(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n")
 
 
 def show(result: object, as_json: bool, lines: Iterable[str]) -> None:

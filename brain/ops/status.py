@@ -43,6 +43,8 @@ def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
     yield ", ".join(
         map(counted, (result.pages, result.notes, result.claims), ("page", "note", "current claim"))
     )
+    if result.inbox:
+        yield f"{counted(result.inbox, 'item')} in `brain inbox`"
     if failed := result.failed_dream:
         yield f"The last Dream failed ({failed.engine}, {failed.time}): {failed.reason}"
         yield f"  {failed.remedy}"
@@ -75,6 +77,7 @@ def _status_lines(workspace: Workspace, result: Status) -> Iterator[str]:
 
 
 def _status_of(tree: "Tree") -> Status:
+    from brain.ops.inbox.backlog import Backlog
     from brain.store import capture_queue, failures, last_dream, ledger, worktree
     from brain.truth.conflicts import find_conflicts
     from brain.truth.world import World
@@ -85,6 +88,7 @@ def _status_of(tree: "Tree") -> Status:
         # The error's text may quote a session that this audience cannot see.
         failed = replace(failed, reason="The user can run `brain status` to see why.")
     pushes = [count for claim_id, count in ledger.counts(tree.git.root).items() if claims.get(tree, claim_id)]
+    conflicts = tuple(find_conflicts(World(tree)))
     return Status(
         path=str(tree.git.root),
         sessions=sessions.count(tree),
@@ -94,7 +98,8 @@ def _status_of(tree: "Tree") -> Status:
         claims=claims.count_current(tree),
         unreviewed=len(claims.unreviewed(tree)),
         set_aside=tuple(entry for entry in set_aside.load(tree.whole) if sessions.by_id(tree, entry.session)),
-        conflicts=tuple(find_conflicts(World(tree))),
+        conflicts=conflicts,
+        inbox=len(Backlog(tree, conflicts=conflicts).items),
         edited=len(worktree.paths_to_commit(tree.git)) if tree.change else 0,
         strays=tuple(worktree.stray_files(tree.git)),
         queued=len(capture_queue.list_due(tree.git.root)),

@@ -89,8 +89,12 @@ def _require_undoable(git: Git, target: Commit) -> None:
 
 
 def _require_same_scope(tree: Tree, audience: Audience | None) -> None:
-    """An agent's undo must not change who is given what: shared notes, pins, private marks or merges."""
-    if any(path.startswith(SHARED_NOTES) for path in tree.change) or (audience and _changes_pins(tree)):
+    """An agent's undo must not change who is given what: shared notes, pins, private marks or merges.
+
+    Nor may it take back the owner's decisions in the inbox.
+    """
+    is_owners = any(path.startswith(SHARED_NOTES) or path == layout.INBOX for path in tree.change)
+    if is_owners or (audience and _changes_pins(tree)):
         access.require_owner(audience, "undo")
     if audience and (layout.POLICY in tree.change or _merges(tree) != _merges(tree.base)):
         access.require_owner_if_private(audience, tree.base.policy, "undo")

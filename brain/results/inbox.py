@@ -70,8 +70,8 @@ class RoutineChanges:
     """Lines that code wrote from the record of work."""
     confirmed: int = 0
     """Claims that only gained evidence or bookkeeping."""
-    history: int = 0
-    """Claims that were over before Dream learnt them, or that it merged as duplicates."""
+    merged: int = 0
+    """Claims closed as duplicates."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -127,6 +127,8 @@ class Status:
     opened: int = 0
     """How often such a claim was then read, found by a search, or asked about with `why`."""
     background_dream: BackgroundDream = BackgroundDream(state="off")
+    inbox: int = 0
+    """Items in the inbox. Nothing waits on them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

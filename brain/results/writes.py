@@ -80,6 +80,10 @@ class DreamResult:
     """If a budget ended it, which one, such as `run.tokens`."""
     imported: int = 0
     """The sessions that were first added or updated from remembered sources."""
+    news: tuple[str, ...] = ()
+    """A few lines on the most consequential changes."""
+    inbox: int = 0
+    """After a commit: how many items are in the inbox, from this Dream and earlier ones."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

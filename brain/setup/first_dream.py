@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from brain.errors import BrainError, UsageError
+from brain.formatting import news_lines
 from brain.operations import Operations, refresh_copies
 from brain.ops.importing import incremental
 from brain.ops.projects.naming import is_named, project_name
@@ -80,6 +81,8 @@ def _run_dream(run: Run, choice: EngineChoice, since: str | None) -> None:
     spent = f" Spent {result.tokens:,} tokens." if result.tokens else ""
     if result.commit:
         run.prompter.say(f"Dreamt {counted(result.sessions, 'session')}: {summary}.{spent}")
+        for line in news_lines(result):
+            run.prompter.say(line)
     elif not (result.stopped or result.set_aside):
         run.prompter.say("There is nothing new to dream.")
     if result.set_aside:

@@ -28,6 +28,7 @@ COMMANDS: dict[str, dict[str, str | None]] = {
         "diff": "listings",
     },
     "Change": {
+        "inbox": "inbox",
         "remember": "edits",
         "retract": "edits",
         "pin": "edits",

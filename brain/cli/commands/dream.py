@@ -248,6 +248,8 @@ def _fleet_lines(result: "FleetResult") -> Iterator[str]:
     tally = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
     spent = f" Spent {result.tokens:,} tokens in {counted(result.steps, 'step')}." if result.steps else ""
     yield f"{tally}.{spent}"
+    if any(member.commits for member in result.memories):
+        yield "Each owner's `brain inbox` shows what changed."
 
 
 @app.command()

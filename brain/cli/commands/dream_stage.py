@@ -15,9 +15,9 @@ from brain.cli.output import AsJson, progress_bar, show, show_report, warn
 from brain.cli.workspace import open_workspace
 from brain.errors import UsageError
 from brain.formats.scope import Audience
+from brain.formatting import news_lines
 from brain.progress import Progress
 from brain.results import DreamResult, Report
-from brain.store import history
 from brain.store.git import Git
 from brain.text.words import counted
 
@@ -39,6 +39,10 @@ Projects = Annotated[
     typer.Option("--project", metavar="NAME", help="Only this project's sessions. Repeatable."),
 ]
 
+_LAST_STEPS = (
+    "When you have written: `brain dream check`; `brain dream review`, if you can start a second agent; "
+    "then `brain dream commit`."
+)
 _SEPARATOR = re.compile(r"[\s,]*")
 # Each writing command: the field of `Writes` that it fills, its purpose, and an example item.
 _WRITE_COMMANDS = {
@@ -114,9 +118,11 @@ def begin(
         "brief": opened.brief,
     }
     lines = ["This Dream was already under way. Any edits are still there."] if opened.resumed else []
-    if not stage.sessions:
-        lines.append("No session is waiting. If you have nothing to fix, run `brain dream abort`.")
-    show(result, as_json, [*lines, f"Stage: {stage.folder}", "", opened.brief])
+    if opened.has_nothing_to_do:
+        lines = [own_agent.NOTHING_TO_DO, f"To fix claims anyway, write to the stage: {stage.folder}"]
+    else:
+        lines += [f"Stage: {stage.folder}", "", opened.brief, "", _LAST_STEPS]
+    show(result, as_json, lines)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -148,8 +154,16 @@ def check(ctx: typer.Context, as_json: AsJson = False) -> None:
     from dream import landing, own_agent
 
     with open_for_stage(ctx) as (git, progress, _):
-        report = landing.check(git, own_agent.open_stage(git), progress)
+        stage = own_agent.open_stage(git)
+        report = landing.check(git, stage, progress)
+        unreviewed = landing.review_cases(git, stage, progress) if report.ok and not as_json else []
     show_report(report, as_json, "No findings.")
+    if unreviewed:
+        sys.stdout.flush()
+        warn(
+            f"{counted(len(unreviewed), 'claim')} not reviewed. If you can start a second agent, "
+            "run `brain dream review` before `brain dream commit`."
+        )
 
 
 @app.command(rich_help_panel=PANEL)
@@ -180,7 +194,7 @@ def review(
     from dream.review.verdicts import parse_verdicts
 
     with open_for_stage(ctx) as (git, progress, caller):
-        stage = None if landed else own_agent.current_stage(git)
+        stage = None if landed else own_agent.stage_in_use(git)
         if verdicts is None:
             cases = (
                 landing.review_cases(git, stage, progress)[:limit]
@@ -232,13 +246,8 @@ def commit(
     """
     from dream import own_agent
 
-    with open_for_stage(ctx) as (git, progress, _):
-        result = own_agent.commit(git, progress, partial=partial)
-        trailers = (
-            history.find_commit(git, result.commit).trailers if result.commit and result.added else None
-        )
-    if trailers and "review" not in trailers[history.CHECKS]:
-        warn("These claims had no review. To have a second agent check them, run `brain dream review`.")
+    with open_for_stage(ctx) as (git, progress, caller):
+        result = own_agent.commit(git, progress, partial=partial, caller=caller)
     show_result(result, as_json)
 
 
@@ -344,9 +353,10 @@ def _dream_lines(result: DreamResult) -> Iterator[str]:
         yield f"{verb} {counted(result.sessions, 'session')}: {claims}, {counted(len(result.pages), 'page')}."
     else:
         yield "Nothing changed."
+    yield from news_lines(result)
     if result.steps:
         yield f"Spent {result.tokens:,} tokens in {counted(result.steps, 'step')}. Trace: {result.trace}"
     if result.commit:
-        yield "Start at knowledge/index.md. `brain diff` shows the change, and `brain undo` reverts it."
+        yield "The wiki starts at knowledge/index.md. `brain undo` reverts the last commit."
     if result.waiting and not result.diff:
         yield f"{counted(result.waiting, 'session')} still waiting."

@@ -110,25 +110,21 @@ class Backlog:
             stored = claims.get(self.tree, claim_id)
             change = _net_change(self.tree, stored, events) if stored else None
             marks = [(runs.run_of(commit), claim_id) for commit, _ in events]
-            if change in ("closed", "history"):
+            if change == "closed":
                 closed.append(Item(claim_id, change, stored=stored, marks=marks))
-            elif change in ("record_lines", "confirmed"):
+            elif change in ("record_lines", "confirmed", "merged"):
                 self._routine[change] += 1
             elif change:
                 items[claim_id] = Item(claim_id, change, stored=stored, marks=marks, commit=events[0][0])
         for item in closed:
             assert item.stored
-            is_duplicate = item.stored.claim.closed == "merged"
-            successor = None if is_duplicate else _successor(self.tree, item.stored)
-            if successor and (item.change == "closed" or successor.id in items):
+            if successor := _successor(self.tree, item.stored):
                 new = items.setdefault(successor.id, Item(successor.id, "replaced", stored=successor))
                 new.change = "replaced"
                 new.replaced.append(item.stored)
                 new.marks += item.marks
-            elif item.change == "closed" and not is_duplicate:
-                items[item.id] = item
             else:
-                self._routine["history"] += 1
+                items[item.id] = item
         for item in items.values():
             item.group = _group_of(item)
         return list(items.values())
@@ -143,10 +139,10 @@ def _net_change(tree: Tree, stored: StoredClaim, events: list[tuple[Commit, str]
     if "record" in dict(claim.extra):
         return "record_lines"
     states = [change for change in changes if change not in ("changed", "confirmed")]
-    if claim.closed:
-        was_closed = states[:1] == ["reopened"]
-        return states[-1] if states and states[-1] in ("closed", "history") and not was_closed else None
-    if states and states[-1] in ("closed", "history"):
+    was_left_closed = bool(states) and states[-1] in ("closed", "filed")
+    if claim.closed and was_left_closed and states[0] != "reopened":
+        return "merged" if claim.closed == "merged" else "closed"
+    if claim.closed or was_left_closed:
         return None
     if states and states[0] == "reopened":
         return "reopened"
@@ -190,9 +186,13 @@ def _group_of(item: Item) -> str:
 
 
 def _in_order(tree: Tree, items: list[Item]) -> tuple[list[InboxGroup], dict[str, Item]]:
-    def rank(item: Item) -> tuple[int, int]:
+    def rank(item: Item) -> tuple[bool, int, int]:
         kind = _kind_of(item.stored.claim) if item.stored else None
-        return _KINDS.index(kind) if kind in _KINDS else len(_KINDS), -len(item.replaced)
+        return (
+            item.change == "closed",
+            _KINDS.index(kind) if kind in _KINDS else len(_KINDS),
+            -len(item.replaced),
+        )
 
     by_group: dict[str, dict[str, Item]] = {}
     for item in sorted(items, key=rank):
@@ -221,14 +221,14 @@ def _conflicts(conflicts: Sequence[Conflict]) -> Iterator[Item]:
 
 
 def _failures(tree: Tree) -> Iterator[Item]:
-    """The failures on this machine. Their reasons are an engine's words, which no `forget` has scrubbed."""
-    may_quote = not (tree.tombstones or tree.filtered_paths())
+    """The failures on this machine."""
     if failed := last_dream.last_failure(tree.git.root):
-        text = f"The last Dream failed: {failed.error}" if may_quote else "The last Dream failed."
+        # The error's text may quote a session that this audience cannot see.
+        text = "The last Dream failed." if tree.filtered_paths() else f"The last Dream failed: {failed.error}"
         note = "`brain dream` goes on from where it stopped. `brain doctor` checks your settings."
         yield _notice("failure", "failures", text, note, NO_RUN, failed.time)
     for entry in set_aside.load(tree.whole):
         if sessions.by_id(tree, entry.session):
-            text = f"Dream set aside session {entry.session}" + (f": {entry.reason}" if may_quote else ".")
+            text = f"Dream set aside session {entry.session}: {entry.reason}"
             note = "`brain dream --retry` tries again."
             yield _notice("failure", "failures", text, note, NO_RUN, entry.session, entry.engine)

@@ -12,6 +12,8 @@ from brain.formats.decisions import FINISHED, Decisions, Entry
 from brain.formats.times import format_instant, today
 from brain.gate import evidence, form
 from brain.gate.edits import WritePolicy, claim_edits
+from brain.gate.grounding.parsing import parse_text
+from brain.logic.parser import parse_fact
 from brain.ops import access
 from brain.ops.definition import operation
 from brain.ops.inbox import runs
@@ -25,7 +27,9 @@ from brain.ops.suggestions import claim_not_found
 from brain.ops.workspace import Workspace
 from brain.results import ClaimInfo, Decision
 from brain.store.history import Message
+from brain.text.english import root
 from brain.text.words import counted, fold_space
+from brain.text.words import words as words_in
 from brain.truth.effects import effects_of
 from brain.wiki import claims
 from brain.wiki.claims import StoredClaim
@@ -89,7 +93,7 @@ def decide(
             claims=_infos(tree, ids),
             closed=_infos(tree, [key for key in effects.closed if key not in ids]),
             reopened=_infos(tree, effects.reopened),
-            survived=_infos(tree, effects.survived),
+            survived=_infos(tree, [key for key in effects.survived if key not in effects.reopened]),
             removed_facts=removed_facts,
             redacted=was_redacted(typed, words),
             waiting=waiting if action == "keep" else len(Backlog(tree).items),
@@ -198,7 +202,10 @@ def _reword(tree: Tree, stored: StoredClaim, words: str) -> tuple[str, ...]:
         return ()
     claim, page = replace(stored.claim, text=text, by_hand=True, reviewed=False), page_of(stored)
     stale = tuple(
-        fact for fact in claim.facts if evidence.stale_facts(tree, replace(claim, facts=(fact,)), page)
+        fact
+        for fact in claim.facts
+        if evidence.stale_facts(tree, replace(claim, facts=(fact,)), page)
+        or _negations(fact, text) > _negations(fact, stored.claim.text)
     )
     claims.update(tree, replace(claim, facts=tuple(fact for fact in claim.facts if fact not in stale)))
     for path, copy in claims.copies(tree, stored.id).items():
@@ -210,6 +217,16 @@ def _reword(tree: Tree, stored: StoredClaim, words: str) -> tuple[str, ...]:
         ]:
             raise RefusedError(findings)
     return stale
+
+
+def _negations(fact: str, text: str) -> int:
+    """How often the text names one of the fact's arguments just after a negation, as in "is not Redis"."""
+    arguments = {root(word) for value in parse_fact(fact).args for word in words_in(str(value))}
+    parsed = parse_text(markup.plain(text)).words
+    return sum(
+        word.root in arguments and any(other.negator for other in parsed[max(index - 3, 0) : index])
+        for index, word in enumerate(parsed)
+    )
 
 
 def _log(backlog: Backlog, action: str, chosen: list[Item]) -> int:

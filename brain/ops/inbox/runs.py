@@ -31,7 +31,7 @@ class Changes:
     """One commit's changes. It is cached on disk, so it holds no text and no path."""
 
     claims: dict[str, str]
-    """By id: `added`, `history` (added closed), `changed`, `closed`, `reopened` or `confirmed`."""
+    """By id: `added`, `filed` (added, already closed), `changed`, `closed`, `reopened` or `confirmed`."""
     summary_claims: list[str]
     has_rules: bool
 
@@ -110,7 +110,7 @@ def _find_changes(tree: Tree, commit: Commit) -> Changes:
 
 def _change(old: Claim | None, new: Claim) -> str:
     if old is None:
-        return "history" if new.closed else "added"
+        return "filed" if new.closed else "added"
     if bool(old.closed) != bool(new.closed):
         return "closed" if new.closed else "reopened"
     meanings = {(claim.text, claim.facts, claim.when, claim.kind, claim.until) for claim in (old, new)}
