@@ -160,7 +160,8 @@ def quote_faults(tree: Tree, citations: Sequence[Citation]) -> Iterator[Fault]:
 def stale_facts(tree: Tree, claim: Claim, path: str) -> list[Fault]:
     """Return a fault for each fact that the claim's text no longer supports after a person reworded it."""
     statement = replace(statement_of(tree, claim, path), since=None, until=None, code=None)
-    words = f"{statement.text} {statement.subject or ''}"
+    # Without brackets, nothing in it passes for Brain's own output, which would end the check early.
+    words = f"{statement.text} {statement.subject or ''}".replace("<", " ").replace("[", " ")
     speaker = next(iter(speakers_of(tree, claim)), None)
     own = [Evidence(Session("", (Turn(1, "user", words, speaker),), project=claim.project), 1, words)]
     without = ground(replace(statement, facts=()), own, _names_in(tree))

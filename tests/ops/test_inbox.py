@@ -264,7 +264,7 @@ def test_the_brief_has_the_projects_own_drops_and_rewordings(shop):
     briefs = {}
     for project in ("shop", "blog"):
         imported(shop, session(f"{project}-2", "Hello.", project=project))
-        briefs[project] = run(shop, "dream", "begin").stdout
+        briefs[project] = run(shop, "dream", "begin", "--project", project).stdout
         run(shop, "dream", "abort")
     lines = [json.loads(line[2:]) for line in briefs["shop"].splitlines() if line.startswith("- {")]
     assert lines[0] == {"dropped": PORT, "reason": "The code shows *that*."}
