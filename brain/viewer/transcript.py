@@ -44,10 +44,11 @@ class Step:
 
     label: str
     subject: str
-    """What it was about: a command, a path or the turn's first words."""
+    """What it was about: a command, a file or the turn's first words."""
     turns: list[ShownTurn]
     failed: bool = False
-    is_path: bool = False
+    folder: str = ""
+    """If the subject is a file's name: the folder that it is in."""
 
     @property
     def cited(self) -> bool:
@@ -63,7 +64,7 @@ class Run:
         """Each label once, with the first few of its subjects."""
         subjects: dict[str, dict[str, None]] = defaultdict(dict)
         for step in self.steps:
-            subjects[step.label][posixpath.basename(step.subject) if step.is_path else step.subject] = None
+            subjects[step.label][step.subject] = None
         return [
             (label, clip(", ".join(list(filter(None, names))[:_SUBJECTS_PER_TOOL]), _LINE_CHARACTERS))
             for label, names in subjects.items()
@@ -141,7 +142,8 @@ def _with_subject(step: Step, call: Call, root: str | None) -> Step:
     paths = [arguments[name] for name in PATH_ARGUMENTS if name in arguments]
     # A search has a path too, but its pattern says more.
     if (paths := paths or PATCHED.findall(call.turn.text)) and "pattern" not in arguments:
-        return replace(step, subject=_line(project_path(paths[0].strip(), root)), is_path=True)
+        folder, name = posixpath.split(project_path(paths[0].strip(), root))
+        return replace(step, subject=_line(name), folder=_line(folder))
     text = arguments.get("pattern") or next(iter(arguments.values()), call.turn.text)
     # A list or an object, such as a to-do list, has no telling first line.
     return step if text.lstrip().startswith(("[{", '{"', "- ")) else replace(step, subject=_line(text))

@@ -52,6 +52,9 @@ def plain(text: str, marks: Sequence[Mark], *, fold: bool = False) -> Markup:
 def markdown(text: str, marks: Sequence[Mark], fold: Fold) -> Markup:
     parser, marker = _parser(), Marker(marks)
     tokens = parser.parse(text)
+    # Markdown drops a table's surplus cells, and whatever is nested too deeply.
+    if _letters(_all_text(tokens)) < _letters(text):
+        return plain(text, marks, fold=True)
     starts = [0, *(match.end() for match in _LINE_END.finditer(text)), len(text)]
     aligner = _Aligner(text, starts, marker)
     for token in tokens:
@@ -74,6 +77,19 @@ def markdown(text: str, marks: Sequence[Mark], fold: Fold) -> Markup:
     return Markup('<div class="prose" dir="auto">{}</div>').format(html)
 
 
+def _all_text(tokens: Sequence[Token]) -> str:
+    return "".join(
+        _all_text(token.children)
+        if token.children
+        else f"{token.content}{token.info}{token.attrs.get('href', '')}{token.attrs.get('title', '')}"
+        for token in tokens
+    )
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalnum, text))
+
+
 def _size(text: str) -> str:
     lines = text.strip().count("\n") + 1
     return counted(lines, "line") if lines > _HEAD_LINES else counted(len(text), "character")
@@ -88,6 +104,7 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     # With these off, every character shown is one of the source's, and no line disappears.
     parser.disable(["image", "entity", "reference", "text_join"])
+    parser.normalizeLinkText = lambda link: link  # type: ignore[method-assign]
     for name in _TEXT_TOKENS:
         parser.add_render_rule(name, _render_text)
     return parser

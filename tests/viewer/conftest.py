@@ -1,5 +1,7 @@
 """A shared memory with everything that the viewer shows, and some text that it must hide."""
 
+import json
+
 import pytest
 from support import imported, session
 
@@ -72,4 +74,101 @@ def exported(viewed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported")
     with Memory.open(viewed) as memory:
         memory.export(folder)
+    return folder
+
+
+BILLING_PAGE = """---
+title: Billing
+type: concept
+---
+
+- Totals are kept in cents. [cite:1] <!-- c:aaaaaaaaa1 stored_in(totals, cents) -->
+- The owner lives in Leeds. [cite:2] <!-- c:aaaaaaaaa2 -->
+- Totals need no decimal type. <!-- c:aaaaaaaaa3 from=aaaaaaaaa1 -->
+
+[cite:1]: ../../sessions/2026/03/work/transcript.md#t8 "Totals in `cart.py` are **kept in"
+[cite:2]: ../../sessions/2026/03/health/transcript.md#t1 "I live in Leeds."
+"""
+
+SUMMARY = """---
+title: Kept totals in cents
+through: 9
+---
+
+- Totals in `cart.py` moved to cents. [cite:1] <!-- c:aaaaaaaaa4 -->
+
+[cite:1]: transcript.md#t8 "kept in cents"
+"""
+
+
+def coding_log():
+    """A Claude Code log that runs into a third day."""
+
+    def call(name, **arguments):
+        return "assistant", [{"type": "tool_use", "id": name, "name": name, "input": arguments}]
+
+    def result(name, text, failed=False):
+        return "user", [{"type": "tool_result", "tool_use_id": name, "content": text, "is_error": failed}]
+
+    messages = [
+        ("user", "Why is the total wrong?\n" + "a pasted line\n" * 60 + "Please fix it."),
+        ("assistant", [{"type": "text", "text": "Let me look."}]),
+        call("Read", file_path="/srv/shop/src/ledger.py"),
+        result("Read", "def total(): ..."),
+        call("Bash", command="pytest -q"),
+        result("Bash", "Exit code 1\nFAILED: rounding", failed=True),
+        ("user", "Go on."),
+        (
+            "assistant",
+            [{"type": "text", "text": "## Done\n\nTotals in `cart.py` are **kept in cents** now."}],
+        ),
+        ("user", "Thanks."),
+    ]
+    records = (
+        {
+            "type": role,
+            "sessionId": "work",
+            "uuid": f"u{n}",
+            "parentUuid": f"u{n - 1}" if n else None,
+            "cwd": "/srv/shop",
+            "gitBranch": "fix/cents",
+            "message": {"role": role, "content": content},
+            "timestamp": f"2026-03-0{2 if n < 6 else 4}T09:0{n}:00Z",
+        }
+        for n, (role, content) in enumerate(messages)
+    )
+    return "".join(f"{json.dumps(record)}\n" for record in records)
+
+
+@pytest.fixture(scope="session")
+def worked(tmp_path_factory):
+    """A coding session, a retracted sentence, two pages of one title, and over a page of sessions."""
+    folder = tmp_path_factory.mktemp("worked")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME"):
+            patch.setenv(name, str(folder))
+        with Memory.create(folder / "memory", owner="Nadia") as memory:
+            (folder / "work.jsonl").write_text(coding_log(), encoding="utf-8")
+            memory.import_paths([folder / "work.jsonl"])
+            imported(
+                memory,
+                session("health", "Some facts.\n\n  I live in Leeds. I am allergic to penicillin."),
+                *(session(f"pot{n}", f"Pot {n} is in the kiln.", title=f"Pot {n}") for n in range(55)),
+            )
+            for path, text in {
+                "knowledge/concepts/billing.md": BILLING_PAGE,
+                "knowledge/entities/billing-team.md": "---\ntitle: Billing\ntype: entity\n---\n\nA team.\n",
+                "sessions/2026/03/work/summary.md": SUMMARY,
+            }.items():
+                (memory.path / path).parent.mkdir(exist_ok=True)
+                (memory.path / path).write_text(text, encoding="utf-8")
+            memory.retract("aaaaaaaaa2")
+    return memory.path
+
+
+@pytest.fixture(scope="session")
+def worked_export(worked, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("worked_export")
+    with Memory.open(worked) as memory:
+        memory.export(folder, transcripts=True)
     return folder

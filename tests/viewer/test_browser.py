@@ -23,9 +23,8 @@ FLAGS = (
     *("--no-proxy-server", "--window-size=1100,800"),
 )
 FOCUSED = "return [document.activeElement.id, document.activeElement.textContent]"
-EDGE_STYLES = (
-    "return document.getElementById('canvas')._cyreg.cy.edges().map(edge => edge.style('line-style'))"
-)
+GRAPH = "document.getElementById('canvas')._cyreg.cy"
+EDGE_STYLES = f"return {GRAPH}.edges().map(edge => edge.style('line-style'))"
 
 
 @pytest.fixture
@@ -90,6 +89,7 @@ def search_by_keyboard(browser):
     assert wait_for(browser, "#results mark").text == "vaccination"
     wait_for(browser, "#results a[href$='#t1']").send_keys(Keys.ENTER)
     assert "every May" in wait_for(browser, ".turn:target").text
+    assert wait_for(browser, ".turn:target mark.found").text == "vaccination"
 
 
 def walk_the_graph(browser):
@@ -107,6 +107,48 @@ def walk_the_graph(browser):
     assert wait_for(browser, "article h1").text == "Miso"
 
 
+def the_graph_is_as_it_was_left(browser):
+    browser.back()
+    assert wait_for(browser, "#centre a").text == "Miso"
+    assert set(browser.execute_script(EDGE_STYLES)) == {"solid"}
+    browser.execute_script(f"{GRAPH}.zoom(2)")
+    wait_for(browser, "ul.context").find_element("link text", "Nadia").click()
+    WebDriverWait(browser, 20, 0.02).until(lambda _: browser.execute_script(FOCUSED) == ["centre", "Nadia"])
+    browser.back()
+    WebDriverWait(browser, 20, 0.02).until(lambda _: browser.execute_script(FOCUSED) == ["centre", "Miso"])
+    browser.refresh()
+    assert browser.execute_script(f"return {GRAPH}.zoom()") == 2
+    assert not wait_for(browser, "#evidence").is_selected()
+
+
+def a_hit_inside_a_fold_is_opened(browser):
+    ActionChains(browser).send_keys("/", "rounding", Keys.ENTER).perform()
+    hit = wait_for(browser, "#results a[href$='#t6']")
+    assert "Bash · 2026-03-02" in hit.find_element("xpath", "..").text
+    hit.send_keys(Keys.ENTER)
+    WebDriverWait(browser, 20, 0.02).until(lambda _: wait_for(browser, "#t6 mark.found").is_displayed())
+    assert not wait_for(browser, "#t4").is_displayed()
+    wait_for(browser, ".step summary").send_keys(Keys.ENTER)
+    assert wait_for(browser, "#t4").is_displayed()
+
+
+def only_the_retracted_sentence_is_struck(browser):
+    ActionChains(browser).send_keys("/", "penicillin", Keys.ENTER).perform()
+    hit = wait_for(browser, "#results a[href$='#t1']").find_element("xpath", "..")
+    assert [struck.text for struck in hit.find_elements("tag name", "s")] == ["I live in Leeds."]
+    assert "retracted words" in hit.text
+    assert hit.find_element("class name", "excerpt").value_of_css_property("text-decoration-line") == "none"
+
+
+def results_come_in_pages(browser):
+    ActionChains(browser).send_keys("/", "kiln", Keys.ENTER).perform()
+    wait_for(browser, "a[rel=next]").click()
+    WebDriverWait(browser, 20, 0.02).until(
+        lambda _: len(browser.find_elements("css selector", "#results li")) == 5
+    )
+    assert wait_for(browser, "#count").text.startswith("55 results")
+
+
 def the_policy_stops_a_script_that_got_in(browser):
     assert browser.get_log("browser") == []
     browser.execute_script("document.body.append(element('script', {}, 'document.title = `ran`'))")
@@ -114,7 +156,7 @@ def the_policy_stops_a_script_that_got_in(browser):
     assert "Content Security Policy" in browser.get_log("browser")[0]["message"]
 
 
-def test_a_visit(browser, viewed, exported):
+def test_a_visit(browser, viewed, exported, worked_export):
     with (
         Memory.open(viewed) as memory,
         serve_in_background(create_app(open_workspace(memory), "secret")) as url,
@@ -127,4 +169,10 @@ def test_a_visit(browser, viewed, exported):
             from_a_page_to_a_proof(browser)
             search_by_keyboard(browser)
             walk_the_graph(browser)
+            the_graph_is_as_it_was_left(browser)
             the_policy_stops_a_script_that_got_in(browser)
+    # The live search is tested without a browser.
+    browser.get((worked_export / "index.html").as_uri())
+    a_hit_inside_a_fold_is_opened(browser)
+    only_the_retracted_sentence_is_struck(browser)
+    results_come_in_pages(browser)
