@@ -24,6 +24,7 @@ MAX_HITS = 200
 
 _EXCERPT_CHARACTERS = 280
 _MAX_NAMES = 10
+_MARKDOWN_SIGNS = re.compile(r"```\w*|`|\*\*|(?:^|(?<=[ …]))#{2,6} ")
 
 
 class Entry(NamedTuple):
@@ -37,6 +38,11 @@ class Entry(NamedTuple):
     struck: tuple[Span, ...] = ()
     """The parts of a turn's text that were retracted."""
     claim: str = ""
+    is_reply: bool = False
+
+    def readable(self, part: str) -> str:
+        """A reply's excerpt is one line, where the commonest signs of Markdown are only noise."""
+        return _MARKDOWN_SIGNS.sub("", part) if self.is_reply else part
 
 
 class Excerpt(NamedTuple):
@@ -81,7 +87,7 @@ def excerpt_of(entry: Entry, query: str) -> Excerpt:
     forms = " ".join(dict.fromkeys(text[mark.start : mark.end].lower() for mark in found))
     return Excerpt(
         address + (f"?{urlencode({'mark': forms})}" if forms else "") + sign + anchor,
-        Markup(html),
+        Markup(entry.readable(html)),
         entry.status or "retracted words" * (RETRACTED in marker.written),
     )
 
@@ -148,7 +154,8 @@ def _turn_entry(site: Site, path: str, turn: Turn) -> Entry:
         status = citing[0].claim.status
     day = turn.time.date() if turn.time else info.date
     about = _about(site.speaker_of(turn), day, _short(info.project))
-    return Entry(f"{site.url_of(path)}#t{turn.number}", site.title(path), about, text, status, struck)
+    url, is_reply = f"{site.url_of(path)}#t{turn.number}", turn.role in ("assistant", "agent")
+    return Entry(url, site.title(path), about, text, status, struck, is_reply=is_reply)
 
 
 def static_index(site: Site, groups: Iterable[browse.Group]) -> dict[str, object]:
@@ -169,7 +176,7 @@ def _pieces(entry: Entry) -> list[str]:
     edges = [0]
     for start, end in sorted(entry.struck):
         edges += [max(start, edges[-1]), max(end, edges[-1])]
-    return [entry.text[start:end] for start, end in pairwise((*edges, len(entry.text)))]
+    return [entry.readable(entry.text[start:end]) for start, end in pairwise((*edges, len(entry.text)))]
 
 
 def _static_entries(site: Site, groups: Iterable[browse.Group]) -> Iterator[tuple[Entry, bool]]:

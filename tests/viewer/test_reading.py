@@ -152,7 +152,9 @@ def test_a_hit_has_its_speaker_date_and_marked_words(worked):
     page = live(worked, "search.html", "the totals in a cent")
     assert "assistant · 2026-03-04 · shop" in page and f'{WORK}?mark=totals+cents#t8"' in page
     assert set(re.findall('<mark class="found">(.*?)<', page)) == {"Totals", "total", "cents"}
-    assert "claim/aaaaaaaaa4.html" in page
+    assert "claim/aaaaaaaaa4.html" in page and "Done Totals in cart.py are kept in cents now." in text_of(
+        page
+    )
     assert link(live(worked, "search.html", "ledger.py"), "src/ledger.py").startswith("file/")
 
 

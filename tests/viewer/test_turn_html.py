@@ -56,7 +56,8 @@ def test_overlapping_quotes_are_marked_across_line_ends():
 def test_a_reply_can_run_and_load_nothing():
     html = reply(
         "<script>x()</script> <img src=x onerror=x()> ![pic](https://example.invalid/p.png)"
-        " [a](javascript:x()) [b](data:text/html,x) [c](//example.invalid) [d](../index.html) <vbscript:x>\n\n"
+        " [a](javascript:x()) [b](data:text/html,x) [c](//example.invalid) [d](../index.html)"
+        " <vbscript:x>\n\n"
         '```"><b>\n<i>\n```\n\n| a |\n|--:|\n| 1 |\n\n# Title'
     )
     elements = list(parse(html).iter())
