@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, get_args
 
+from brain.formats.frozen import statically_frozen
 from brain.formats.order import Order
 
 Role = Literal["user", "assistant", "agent", "tool", "event", "system"]
@@ -38,7 +39,7 @@ _NOT_IN_A_NAME = re.compile(r"[^\w.@/+-]+")
 _AGENT_NAME_CHARACTERS = 40
 
 
-@dataclass(frozen=True, slots=True)
+@statically_frozen
 class Turn:
     """One message. Its number never changes, even if the turn is withdrawn or forgotten."""
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from operator import attrgetter
 
+from brain.formats.frozen import statically_frozen
 from brain.formats.session import Role, ToolPart
 
 
-@dataclass(frozen=True, slots=True)
+@statically_frozen
 class Message:
     role: Role
     text: str

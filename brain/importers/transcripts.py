@@ -164,7 +164,8 @@ _RUNS_BRAIN = re.compile(
 _LOADS_SKILL = "name: brain-memory"
 _READS_A_SESSION = re.compile(r"\bsessions/(?:\d{4}/\d\d|undated|\*/\*)/[^/\s]+/(?:transcript|summary)\.md")
 _TRANSCRIPT_TEXT = re.compile(rf"<!-- k:[0-9a-f]{{16}}\b|^{_READS_A_SESSION.pattern}[:#]", re.MULTILINE)
-_NAMES_A_PAGE = re.compile(r"\b(?:knowledge|notes)[/\\]")
+_NAMES_A_PAGE = re.compile(r"no(?:(?<=\bkno)wledge|(?<=\bno)tes)[/\\]")
+"""`knowledge/` or `notes/`. A pattern that starts with a literal is searched many times faster."""
 
 
 def without_echoes(messages: Sequence[Message]) -> tuple[Message, ...]:

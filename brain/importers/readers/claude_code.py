@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from brain.errors import FormatError
+from brain.formats.frozen import statically_frozen
 from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.readers.claude_code_injections import is_local_command, typed_command
 from brain.importers.readers.claude_code_messages import Authors, Dialogue, blocks_in
@@ -21,7 +22,7 @@ from brain.importers.streams.records import Record
 # same turn; the branch written to last is then the active one.
 
 
-@dataclass(frozen=True, slots=True)
+@statically_frozen
 class _Node:
     parent: int | None
     """The index of an earlier node."""
@@ -71,7 +72,7 @@ def _branch_totals(nodes: Sequence[_Node]) -> tuple[list[int], list[int]]:
 # Assembling one conversation from its records.
 
 
-@dataclass(frozen=True, slots=True)
+@statically_frozen
 class _Entry:
     uuid: str | None
     reply: str | None
@@ -93,21 +94,21 @@ class _Thread:
     prompt_keys: list[str] = field(default_factory=list)
     """Every key that any version of this reader could give to a prompt in these records."""
 
-    def add(self, record: Fields, time: datetime | None) -> None:
-        kind, uuid = record.word("type"), record.text("uuid")
+    def add(self, record: Fields, kind: str, time: datetime | None) -> None:
+        uuid = record.text("uuid")
         if kind == "queue-operation":
             self._add_queued(self._queue.apply(record, time, partial(self.dialogue.prompt, record)), record)
             return
-        messages = self.dialogue.messages(record, uuid and f"claude-code:{uuid}", time)
+        blocks = blocks_in(record, kind)
+        messages = self.dialogue.messages(record, kind, blocks, time) if blocks else []
         if uuid and kind in ("user", "attachment"):
             self.prompt_keys += _prompt_keys(record, uuid)
-        if branch := record.text("gitbranch"):
-            messages = [replace(message, branch=branch) for message in messages]
-        replaced = record.items("supersedesuuids") + record.items("retractedmessageuuids")
-        self._replaced.update(name for name in replaced if isinstance(name, str) and name != uuid)
+        if record.has("supersedesuuids", "retractedmessageuuids"):
+            replaced = record.items("supersedesuuids") + record.items("retractedmessageuuids")
+            self._replaced.update(name for name in replaced if isinstance(name, str) and name != uuid)
         if uuid:
             # Resuming a session can write earlier records again.
-            content = (uuid, tuple(message.text for message in messages))
+            content = (uuid, tuple([message.text for message in messages]))
             if content in self._seen:
                 return
             self._seen.add(content)
@@ -117,8 +118,8 @@ class _Thread:
                     first[:] = messages
                     return
                 messages = [replace(message, key=f"{message.key}:{len(self._nodes)}") for message in messages]
-        prompt = "" if kind == "assistant" else _prompt_text(record)
-        text = typed_command(prompt, bare=True) or prompt
+        prompt = "" if kind == "assistant" or not blocks or record.has("tooluseresult") else _text_in(blocks)
+        text = prompt and (typed_command(prompt, bare=True) or prompt)
         if text and kind == "attachment":
             messages = messages if self._queue.on_attachment(text, has_key=bool(uuid)) else []
         elif text:
@@ -127,8 +128,9 @@ class _Thread:
         if not (uuid or messages):
             return
         # A command that the model does not answer has no bearing on which branch is active.
-        self._nodes.append(self._node(record, [] if is_local_command(prompt) else messages))
-        self._entries.append(_Entry(uuid, Fields(record.get("message")).text("id"), messages))
+        self._nodes.append(self._node(record, kind, [] if text and is_local_command(prompt) else messages))
+        reply = Fields(record.get("message")).text("id") if messages else None
+        self._entries.append(_Entry(uuid, reply, messages))
         if uuid:
             self._indexes[uuid] = len(self._nodes) - 1
         if messages:
@@ -161,8 +163,7 @@ class _Thread:
         if (session := record.text("sessionid")) and session not in self.session_ids:
             self.session_ids.append(session)
 
-    def _node(self, record: Fields, messages: list[Message]) -> _Node:
-        kind = record.word("type")
+    def _node(self, record: Fields, kind: str, messages: list[Message]) -> _Node:
         compaction = record.word("subtype") == "compact_boundary" or record.flag("iscompactsummary")
         prompt = kind == "user" and bool(messages) and messages[0].role in ("user", "agent")
         turn = bool(messages) or compaction or kind == "assistant"
@@ -178,9 +179,7 @@ class _Thread:
         return None if root or not self._nodes else len(self._nodes) - 1
 
 
-def _prompt_text(record: Fields) -> str:
-    """Return the whole text of a record that is not a tool's result."""
-    blocks = [] if record.has("tooluseresult") else blocks_in(record)
+def _text_in(blocks: list[Fields]) -> str:
     return "\n\n".join(filter(None, (block.text("text") for block in blocks)))
 
 
@@ -270,12 +269,13 @@ class _Log:
             self.authors.observe(record)
         elif kind == "file-history-snapshot":
             self.authors.has_terminal = True
-        self.custom_title = record.text("customtitle") or self.custom_title
-        self.ai_title = record.text("aititle") or self.ai_title
+        if record.has("customtitle", "aititle"):
+            self.custom_title = record.text("customtitle") or self.custom_title
+            self.ai_title = record.text("aititle") or self.ai_title
         time = self.report.time(record, "timestamp") if kind in _TIMED else None
         if (subagent := self._subagent(record)) not in self.threads:
             self.threads[subagent] = _Thread(Dialogue(self.report, self.authors))
-        self.threads[subagent].add(record, time)
+        self.threads[subagent].add(record, kind, time)
 
     def sessions(self) -> Iterator[SourceSession]:
         for subagent, thread in self.threads.items():

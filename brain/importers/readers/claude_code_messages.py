@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.formats.session import NO_BRANCH, Role
+from brain.formats.session import NO_BRANCH, Role, ToolPart
 from brain.formats.source import Message
 from brain.importers.messages import call_text, output_text, paragraphs, typed_answer
 from brain.importers.readers.claude_code_injections import (
@@ -103,16 +104,17 @@ class Dialogue:
     authors: Authors
     _calls: dict[str | None, Message] = field(default_factory=dict)
 
-    def messages(self, record: Fields, key: str | None, time: datetime | None) -> list[Message]:
-        """Return a record's messages. Raises FormatError for a dialogue record without content."""
+    def messages(
+        self, record: Fields, record_kind: str, blocks: list[Fields], time: datetime | None
+    ) -> list[Message]:
+        """Return the messages in a record's blocks. Raises FormatError for a block without content."""
         messages: list[Message] = []
-        blocks = blocks_in(record)
-        is_prompt = record.word("type") != "assistant" and not _is_hosts(record, blocks)
-        # A person's text is one block, so a mark on the record does not vouch for the blocks before it.
-        last = max((index for index, block in enumerate(blocks) if block.has("text")), default=0)
+        uuid, branch = record.text("uuid"), record.text("gitbranch")
+        is_result = len(blocks) == 1 and blocks[0].get("type") == "tool_result"
+        is_prompt = record_kind != "assistant" and not is_result and not _is_hosts(record, blocks)
         for index, block in enumerate(blocks):
             # Key by block index, not message index, so that keys do not depend on which blocks are dropped.
-            base = Message("event", "", time=time, key=key and f"{key}:{index}")
+            base = Message("event", "", time=time, key=uuid and f"claude-code:{uuid}:{index}", branch=branch)
             kind, text = block.word("type"), block.get("text")
             if kind == "text" and not isinstance(text, str):
                 raise FormatError(f'a text block has {text!r:.60} for its "text"')
@@ -121,7 +123,9 @@ class Dialogue:
             elif kind.endswith("tool_result"):
                 messages += self._result(record, block, base)
             elif kind == "text" and is_prompt:
-                messages += self.prompt(record, replace(base, text=str(text)), is_last=index == last)
+                # A person's text is one block, so a mark on the record does not vouch for those before it.
+                is_last = not any(later.has("text") for later in islice(blocks, index + 1, None))
+                messages += self.prompt(record, replace(base, text=str(text)), is_last=is_last)
             elif kind == "text":
                 messages += _reply(record, str(text), base)
             elif kind in _MEDIA and is_prompt:
@@ -151,34 +155,29 @@ class Dialogue:
 
     def _call(self, block: Fields, base: Message) -> Message:
         identity = block.text("id")
-        call = replace(
-            base,
-            role="tool",
-            text=call_text(block.get("input")),
-            speaker=block.text("name"),
-            key=base.key or identity,
-            part="call",
-        )
+        text, key = call_text(block.get("input")), base.key or identity
+        call = Message("tool", text, block.text("name"), base.time, key, "call", branch=base.branch)
         self._calls[identity] = call
         return call
 
     def _result(self, record: Fields, block: Fields, base: Message) -> Iterator[Message]:
         text = without_reminders(output_text(block.get("content"), _result_block_text)).rstrip()
-        if call := self._calls.get(block.text("tooluseid")):
-            base = replace(base, speaker=call.speaker, answers=call.key)
+        call = self._calls.get(block.text("tooluseid"))
+        tool, answers = (call.speaker, call.key) if call else (None, None)
         failed, typed = block.flag("iserror"), ""
         if failed and (record.text("tooldenialkind") or is_denial(text)):
             notice, typed = split_feedback(text)
             # A dismissed question has no box for a reason: Claude Code writes one in the user's name.
-            if base.speaker == "AskUserQuestion" or record.get("feedbacktyped") is False:
+            if tool == "AskUserQuestion" or record.get("feedbacktyped") is False:
                 notice, typed = text, ""
             elif record.flag("feedbacktyped"):
                 typed = record.text("userfeedback") or typed
-            yield replace(base, text=notice)
+            yield replace(base, text=notice, speaker=tool, answers=answers)
         elif INTERRUPTION.fullmatch(text):
-            yield replace(base, text=text)
+            yield replace(base, text=text, speaker=tool, answers=answers)
         else:
-            yield replace(base, role="tool", text=text, part="error" if failed else "result")
+            part: ToolPart = "error" if failed else "result"
+            yield Message("tool", text, tool, base.time, base.key, part, answers, branch=base.branch)
             typed = _typed_answers(Fields(record.get("tooluseresult")))
         if typed:
             yield _said(base, self.authors.role(record), typed)
@@ -186,7 +185,8 @@ class Dialogue:
 
 def _said(carrier: Message, role: Role, text: str) -> Message:
     """Build a message for user input that arrived inside another message."""
-    return Message(role, text, time=carrier.time, key=carrier.key and f"{carrier.key}:said")
+    key = carrier.key and f"{carrier.key}:said"
+    return Message(role, text, time=carrier.time, key=key, branch=carrier.branch)
 
 
 def _is_hosts(record: Fields, blocks: list[Fields]) -> bool:
@@ -221,8 +221,7 @@ def _typed_answers(result: Fields) -> str:
     return paragraphs([*typed, result.text("response")])
 
 
-def blocks_in(record: Fields) -> list[Fields]:
-    kind = record.word("type")
+def blocks_in(record: Fields, kind: str) -> list[Fields]:
     if kind in ("user", "assistant"):
         content = Fields(record.get("message")).get("content")
     elif kind == "attachment":

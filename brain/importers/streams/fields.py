@@ -11,6 +11,8 @@ from brain.text.dates.instants import parse_instant
 ROLE_KEYS = ("role", "sender", "from", "author", "speaker")
 """The keys that can hold a message's role."""
 
+_MAX_KEYS_CACHED = 50
+
 
 def as_list(value: object) -> list[object]:
     """Return a list as is, and wrap any other value in a list."""
@@ -22,6 +24,13 @@ def _folded(key: str) -> str:
     return "".join(character for character in key.lower() if character not in "_- \t\xa0")
 
 
+@lru_cache(maxsize=256)
+def _renames(keys: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The folded keys, or None if they are the same. A log's objects have few different sets of keys."""
+    folded = tuple(map(_folded, keys))
+    return None if folded == keys else folded
+
+
 class Fields:
     """A JSON object. Ask for names in lower case without separators: `sessionid` finds `Session_ID`.
 
@@ -31,8 +40,9 @@ class Fields:
     __slots__ = ("_values",)
 
     def __init__(self, value: object) -> None:
-        items = value.items() if isinstance(value, dict) else ()
-        self._values: dict[str, object] = {_folded(key): item for key, item in items}
+        values = value if isinstance(value, dict) else {}
+        names = _renames(tuple(values)) if len(values) < _MAX_KEYS_CACHED else tuple(map(_folded, values))
+        self._values: dict[str, object] = dict(zip(names, values.values())) if names else values  # noqa: B905
 
     def has(self, *names: str) -> bool:
         return not self._values.keys().isdisjoint(names)
@@ -46,13 +56,16 @@ class Fields:
     def text(self, *names: str) -> str | None:
         """Return the first non-blank string, stripped. Values of other types are ignored."""
         for name in names:
-            if isinstance(value := self._values.get(name), str) and value.strip():
-                return value.strip()
+            if isinstance(value := self._values.get(name), str) and (text := value.strip()):
+                return text
         return None
 
     def word(self, *names: str) -> str:
         """Return an enum-like value in lower case, or an empty string."""
-        return unicodedata.normalize("NFKC", self.text(*names) or "").lower().rstrip(".:")
+        for name in names:
+            if isinstance(value := self._values.get(name), str) and (text := value.strip()):
+                return unicodedata.normalize("NFKC", text).lower().rstrip(".:")
+        return ""
 
     def kind(self, *names: str) -> str:
         """Return a type name, folded like a key: `toolcall` for `toolCall` and `tool_call`."""
@@ -65,8 +78,10 @@ class Fields:
         return Fields({**self._values, name: value})
 
     def flag(self, *names: str) -> bool:
-        value = self.get(*names)
-        return value in (True, "true", "True", "TRUE")
+        for name in names:
+            if (value := self._values.get(name)) is not None:
+                return value in (True, "true", "True", "TRUE")
+        return False
 
     def integer(self, *names: str) -> int | None:
         """Return an integer, also if it is written as text or as 2.0."""

@@ -5,11 +5,14 @@ import contextlib
 import io
 import json
 import re
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
+import jiter
+
 from brain.errors import FormatError
+from brain.formats.frozen import statically_frozen
 from brain.importers.streams.archives import Blocks
 from brain.importers.streams.fields import ROLE_KEYS, Fields
 from brain.text.decoding import detect_encoding, is_mostly_utf8
@@ -152,7 +155,7 @@ _SEAM = re.compile(r"""(?:(?<=[^\s:,\[])|(?<=[\w}] ))\{"[\w$]{1,40}":""")
 _DAMAGED = "some of its bytes are not in the file's encoding; save the file again as UTF-8"
 
 
-@dataclass(frozen=True, slots=True)
+@statically_frozen
 class Record:
     line: int
     value: object = None
@@ -175,10 +178,7 @@ def read_records(text: Iterator[str]) -> Iterator[Record]:
         head = list(islice(lines, _LINES_TO_SNIFF))
         chunks = chain(head, lines)
         if _is_json_lines([line for line in head if line.strip()]):
-            numbered = enumerate(chunks, 1)
-            return (
-                record for number, line in numbered if not line.isspace() for record in _records(number, line)
-            )
+            return _line_records(chunks)
     return _documents(Cursor(chunks))
 
 
@@ -204,7 +204,7 @@ def text_lines(chunks: Iterator[str]) -> Iterator[str]:
         *ended, rest = chunk.split("\n")
         for end in ended:
             _check_size(size + len(end))
-            yield "".join((*pending, end, "\n"))
+            yield "".join((*pending, end, "\n")) if size else f"{end}\n"
             pending, size = [], 0
         pending.append(rest)
         _check_size(size := size + len(rest))
@@ -241,6 +241,16 @@ def _has_undecodable(line: str) -> bool:
     except UnicodeEncodeError:
         return True
     return False
+
+
+def _line_records(lines: Iterable[str]) -> Iterator[Record]:
+    """jiter is twice as fast as the standard decoder, and stricter. What it refuses is read the slow way."""
+    for number, line in enumerate(lines, 1):
+        try:
+            records = [Record(number, jiter.from_json(line.encode(), cache_mode="keys"))]
+        except ValueError:
+            records = [] if line.isspace() else _records(number, line)
+        yield from records
 
 
 def _records(number: int, line: str) -> list[Record]:

@@ -51,6 +51,8 @@ _FILLER = re.compile(
 def parse_instant(value: object) -> datetime:
     """An aware datetime in the given offset, or UTC if there is none. Raises FormatError."""
     try:
+        if isinstance(value, str) and _USUAL.fullmatch(value):
+            return datetime.fromisoformat(value)
         instant = _parse(value)
         instant = instant if instant.tzinfo else instant.replace(tzinfo=UTC)
         instant.astimezone(UTC)  # Overflows at the calendar's ends, where times could not be compared.
@@ -66,8 +68,6 @@ def _parse(value: object) -> datetime:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError(value)
     text = str(value).strip()
-    if _USUAL.fullmatch(text):
-        return datetime.fromisoformat(text)
     if len(text) > _LONGEST:
         raise ValueError(text)
     if compact := _COMPACT.fullmatch(text):
