@@ -359,6 +359,12 @@ def python_calls(memory, values):
 
 # Each is tried by an agent on what is not its own, in `test_scope.py`. Here they would leave nothing to read.
 CHANGES = {"pin", "promote", "retract", "alias", "rename", "merge", "page", "set_rules"}
+CHANGES |= {
+    "confirm",
+    "decide",
+    "reword",
+    *(f"inbox {word}" for word in ("keep", "reword", "drop", "pin", "promote")),
+}
 
 
 def tool_calls(memory, values):
@@ -418,7 +424,11 @@ def command_lines(world, place, values):
         patch.setenv("BRAIN_MEMORY", str(world.memory.path))
         folder = values["folder"].with_suffix(".set")
         values = values | {"folder": folder, "names": values["session"]}
-        further = {("what-if",): ["--remove", values["target"]], ("context",): ["layout"]}
+        further = {
+            ("what-if",): ["--remove", values["target"]],
+            ("context",): ["layout"],
+            ("inbox",): ["--all"],
+        }
         for words, required in sorted(commands(), key=lambda command: command[0] != ("sandbox", "init")):
             inside = words[0] == "sandbox" and words[1] != "init"
             arguments = [*(values[name] for name in required), *further.get(words, ())]
