@@ -27,6 +27,8 @@ _IN_MEMORY_BYTES = 8 << 20
 
 _LOCK = "brain-writer"
 _LOCK_WAIT_SECONDS = 600
+WAITING_FOR_LOCK = "Waiting for another write"
+"""The task that a writer reports as its progress while another has the lock."""
 _ORPHAN_SECONDS = 2.0
 _MAX_PACKS = 40
 _PATHS_LISTED = 20
@@ -284,7 +286,7 @@ def writer_lock(git: Git, progress: Progress, wait: float) -> Iterator[None]:
                 raise StoreError(
                     f"Another process has been writing to {git.root} for {wait:.0f} s. Try again later."
                 ) from None
-            progress("Waiting for another write", 0, None)
+            progress(WAITING_FOR_LOCK, 0, None)
     try:
         yield
     finally:

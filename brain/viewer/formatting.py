@@ -42,6 +42,7 @@ class _RenderContext:
     path: str
     citations: Mapping[int, Citation | None]
     tools: ClaimTools | None = None
+    root: str = TO_ROOT
 
 
 def document_html(site: Site, document: Document, tools: ClaimTools) -> Markup:
@@ -49,8 +50,8 @@ def document_html(site: Site, document: Document, tools: ClaimTools) -> Markup:
     return Markup(_parser().render("".join(block.raw for block in document.blocks), {"source": source}))
 
 
-def inline_html(site: Site, text: str, path: str) -> Markup:
-    return Markup(_parser().renderInline(text, {"source": _RenderContext(site, path, {})}))
+def inline_html(site: Site, text: str, path: str, root: str = TO_ROOT) -> Markup:
+    return Markup(_parser().renderInline(text, {"source": _RenderContext(site, path, {}, root=root)}))
 
 
 @cache
@@ -92,7 +93,7 @@ def _wikilink(source: _RenderContext, link: markup.Link) -> str:
     label = link.label or pages.title_of(site.tree, link.target, source.path) or link.target or link.anchor
     if url := path and site.url_of(path):
         anchor = f"#{_heading_id(link.anchor)}" if link.anchor else ""
-        return Markup('<a href="{}">{}</a>').format(TO_ROOT + url + anchor, label or "")
+        return Markup('<a href="{}">{}</a>').format(source.root + url + anchor, label or "")
     return Markup('<span class="broken" title="There is no such page">{}</span>').format(label or "")
 
 
@@ -139,7 +140,7 @@ def _sanitize_links(source: _RenderContext, tokens: Sequence[Token]) -> None:
             if attributes := external_link(target):
                 tag, token.attrs = "a", attributes
             elif url := source.site.url_of(posixpath.normpath(file)):
-                tag, token.attrs = "a", {"href": TO_ROOT + url}
+                tag, token.attrs = "a", {"href": source.root + url}
             else:
                 tag, token.attrs = "span", {}
         if token.type in ("link_open", "link_close"):

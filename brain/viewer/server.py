@@ -2,10 +2,13 @@
 
 import posixpath
 import secrets
+from collections.abc import Callable
 
+from pydantic import ValidationError
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
@@ -14,15 +17,22 @@ from brain.ops.workspace import Workspace
 from brain.results import Hit
 from brain.search.request import Request as Query
 from brain.viewer.site import Site
-from brain.viewer.views import CONTENT_SECURITY_POLICY, Renderer, render_error, static_files
-from brain.web.guard import BrowserGuard
+from brain.viewer.views import CONTENT_SECURITY_POLICY, WRITABLE_POLICY, Renderer, render_error, static_files
+from brain.viewer.writes import BusyError, Reply, StaleError, Writes
+from brain.web.guard import BrowserGuard, error_response
 
 _CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_HEADERS = {"content-security-policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'none'"}
+_MAX_BODY_BYTES = 256 << 10
+_STATUSES = {StaleError: 409, NotFoundError: 409, BusyError: 503}
 
 
-def create_app(workspace: Workspace, token: str, *tickets: str) -> ASGIApp:
-    """The app, behind a guard that accepts `token`, or each of `tickets` once."""
+def create_app(workspace: Workspace, token: str, *tickets: str, writable: bool = False) -> ASGIApp:
+    """The app, behind a guard that accepts `token`, or each of `tickets` once.
+
+    Pass `writable` only for the owner: whoever has the token can then do what `decide` does.
+    """
+    policy = WRITABLE_POLICY if writable else CONTENT_SECURITY_POLICY
+    headers = {"content-security-policy": f"{policy}; frame-ancestors 'none'"}
     home = f"/{secrets.token_hex(16)}/"
 
     def search(query: str, limit: int) -> list[Hit]:
@@ -30,17 +40,42 @@ def create_app(workspace: Workspace, token: str, *tickets: str) -> ASGIApp:
 
     def render(address: str, query: str) -> bytes:
         with workspace.tree() as tree:
-            return Renderer(Site(tree, transcripts=True, search=search)).render(address, query)
+            site = Site(tree, transcripts=True, search=search, writable=writable)
+            return Renderer(site).render(address, query)
 
     def respond(request: Request) -> Response:
-        address = request.path_params["address"] or "index.html"
+        address = request.path_params["address"] or "inbox.html"
         try:
             query = request.query_params.get("q", "")
             body = static_files().get(address) or render(address, query)
         except BrainError as error:
             status, title = (404, "Not found") if isinstance(error, NotFoundError) else (500, "Error")
-            return Response(render_error(title, str(error), home), status, _HEADERS, "text/html")
-        return Response(body, 200, _HEADERS, _CONTENT_TYPES.get(posixpath.splitext(address)[1], "text/plain"))
+            return Response(render_error(title, str(error), home), status, headers, "text/html")
+        return Response(body, 200, headers, _CONTENT_TYPES.get(posixpath.splitext(address)[1], "text/plain"))
 
-    site = Starlette(routes=[Route(home + "{address:path}", respond)])
-    return BrowserGuard(site, token, home=home, tickets=set(tickets))
+    writes = Writes(workspace)
+    handlers = {f"{home}decide": writes.decide, f"{home}undo": writes.undo} if writable else {}
+    routes = [_write_route(path, handler) for path, handler in handlers.items()]
+    app = Starlette(routes=[*routes, Route(home + "{address:path}", respond)])
+    return BrowserGuard(
+        app,
+        token,
+        max_body_bytes=_MAX_BODY_BYTES,
+        home=home,
+        tickets=set(tickets),
+        post_paths=tuple(handlers),
+    )
+
+
+def _write_route(path: str, handler: Callable[[bytes], Reply]) -> Route:
+    async def respond(request: Request) -> Response:
+        if request.headers.get("content-type") != "application/json":
+            return error_response(415, "Send the request as application/json.")
+        try:
+            return JSONResponse(await run_in_threadpool(handler, await request.body()))
+        except ValidationError as error:
+            return error_response(400, f"The request is not valid: {error.errors()[0]['msg']}.")
+        except BrainError as error:
+            return error_response(_STATUSES.get(type(error), 422), str(error))
+
+    return Route(path, respond, methods=["POST"])

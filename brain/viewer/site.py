@@ -33,12 +33,17 @@ class Site:
     Without `transcripts`, only cited turns are shown. Without `search`, the browser searches a static index.
     """
 
-    def __init__(self, tree: Tree, *, transcripts: bool, search: Search | None = None) -> None:
+    def __init__(
+        self, tree: Tree, *, transcripts: bool, search: Search | None = None, writable: bool = False
+    ) -> None:
         self.tree = tree
         self.world = World(tree)
         self.world.reuse_caches(None)
         self.transcripts = transcripts
         self.search = search
+        self.is_live = search is not None
+        self.writable = writable
+        """Whether its buttons write. Otherwise they give the command to copy."""
         self.session: Callable[[str], Session | None] = lru_cache(_SESSIONS_KEPT)(self._lazy_session)
         """A visible session. Its turns are parsed as they are read."""
         self._titles: dict[str, str] = {}

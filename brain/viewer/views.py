@@ -17,6 +17,7 @@ from brain.formats import layout
 from brain.formats.claim import Citation
 from brain.logic.syntax import Atom, Goal, Variable
 from brain.logic.terms import Fact
+from brain.ops.inbox.listing import actions_of
 from brain.ops.log_and_diff import operation_of
 from brain.ops.timeline import periods_of
 from brain.ops.why import claim_proof, proof_of
@@ -24,7 +25,7 @@ from brain.results import Conflict, Period
 from brain.text.words import clip, counted
 from brain.truth.conflicts import find_conflicts
 from brain.truth.dependents import Dependents
-from brain.viewer import browse, changes, formatting, graph, search, transcript, urls
+from brain.viewer import browse, changes, formatting, graph, inbox, search, transcript, urls
 from brain.viewer.paging import Paged, split_url
 from brain.viewer.site import Site
 from brain.wiki import claims, sessions
@@ -41,6 +42,7 @@ CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'"
 )
+WRITABLE_POLICY = f"{CONTENT_SECURITY_POLICY}; connect-src 'self'"
 
 
 def _or_not_found(value: _T | None) -> _T:
@@ -53,12 +55,14 @@ class Renderer:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._groups = cache(partial(browse.all_groups, site))
+        self._inbox = inbox.InboxViews(site)
         self._dependents = Dependents(site.world)
 
     def all_urls(self) -> Iterator[str]:
         """The URL of every file in an export."""
         site = self._site
         yield from (*(f"{name}.html" for name in _TOP_LEVEL_VIEWS), *static_files(), "data/graph.js")
+        yield from self._inbox.urls()
         yield from map(urls.file_url, (*site.documents, *site.sessions))
         yield from (f"timeline/{urls.key(path)}.html" for path in site.documents if layout.is_page(path))
         groups = (group.url for kind in browse.ENTRY_KINDS for group in self._groups(kind).values())
@@ -86,6 +90,7 @@ class Renderer:
             root = urls.TO_ROOT if "/" in url else ""
             return render_template(template, root, site=site, paged=Paged(first_url, items, number), **values)
         lists: dict[str, Callable[[], dict[str, Any]]] = {
+            "inbox.html": self._inbox.values,
             "index.html": self._index,
             "proofs.html": self._proofs,
             "conflicts.html": lambda: {"conflicts": self._conflicts},
@@ -95,6 +100,7 @@ class Renderer:
             return render_template(url.removesuffix(".html"), "", site=site, **lists[url]())
         kind, key = _or_not_found(_DETAIL_URL.fullmatch(url)).groups()
         views: dict[str, Callable[[str], dict[str, Any]]] = {
+            "inbox": self._inbox.values,
             "page": self._page,
             "session": self._session,
             "timeline": self._timeline,
@@ -299,6 +305,10 @@ def _templates() -> jinja2.Environment:
     templates.globals.update(
         modules,
         kind_of=graph.kind_of,
+        actions_of=actions_of,
+        version_of=inbox.version_of,
+        wording_of=inbox.wording_of,
+        writable_policy=WRITABLE_POLICY,
         operation_of=operation_of,
         policy=CONTENT_SECURITY_POLICY,
         counted=counted,

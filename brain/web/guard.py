@@ -43,6 +43,7 @@ class Guard:
     app: ASGIApp
     token: str
     hosts: Collection[str] = LOOPBACK_NAMES
+    max_body_bytes: int = MAX_BODY_BYTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -61,7 +62,7 @@ class Guard:
             self._check_host_and_origin(headers)
             if response := self._authenticate(scope):
                 return await response(scope, receive, send_with_headers)
-            pending = [await _read_body(headers, receive)]
+            pending = [await _read_body(headers, receive, self.max_body_bytes)]
         except _RejectedError as error:
             return await error_response(*error.args)(scope, receive, send_with_headers)
 
@@ -95,17 +96,17 @@ class Guard:
         return hmac.compare_digest(candidate.encode(), self.token.encode()) and bool(self.token)
 
 
-async def _read_body(headers: Headers, receive: Receive) -> Message:
+async def _read_body(headers: Headers, receive: Receive, limit: int) -> Message:
     """Read the whole body as one message. A chunked body declares no length, so bytes are counted too."""
-    too_large = _RejectedError(413, f"A request may have at most {MAX_BODY_BYTES >> 20} MB.")
+    too_large = _RejectedError(413, f"A request may have at most {limit / (1 << 20):g} MB.")
     declared = headers.get("content-length", "0")
-    if not declared.isdecimal() or len(declared) > 18 or int(declared) > MAX_BODY_BYTES:
+    if not declared.isdecimal() or len(declared) > 18 or int(declared) > limit:
         raise too_large
     body = bytearray()
     with anyio.move_on_after(_BODY_SECONDS):
         while (message := await receive())["type"] == "http.request":
             body += message.get("body", b"")
-            if len(body) > MAX_BODY_BYTES:
+            if len(body) > limit:
                 raise too_large
             if not message.get("more_body"):
                 return {"type": "http.request", "body": bytes(body)}
@@ -114,7 +115,7 @@ async def _read_body(headers: Headers, receive: Receive) -> Message:
 
 @dataclass(frozen=True, slots=True)
 class BrowserGuard(Guard):
-    """The guard for browsers, which cannot send a bearer token. Allows only GET.
+    """The guard for browsers, which cannot send a bearer token. Allows GET, and POST to `post_paths`.
 
     A link's `?token=` is exchanged for a cookie, and a redirect removes it from the address bar.
     """
@@ -123,12 +124,18 @@ class BrowserGuard(Guard):
     """The site's root path. It must be random: browsers separate cookies by path, not by port."""
     tickets: set[str] = field(default_factory=set)
     """Single-use tokens, for a link that other users can read in a browser's command line."""
+    post_paths: Collection[str] = ()
 
     def _authenticate(self, scope: Scope) -> Response | None:
         request = HTTPConnection(scope)
-        if scope["method"] != "GET":
-            return PlainTextResponse("This server is read-only: use GET.", 405, {"allow": "GET"})
-        candidate = request.query_params.get("token", "")
+        is_post = scope["method"] == "POST" and scope["path"] in self.post_paths
+        if not is_post and scope["method"] != "GET":
+            return PlainTextResponse("This address is read-only: use GET.", 405, {"allow": "GET"})
+        # The cookie alone proves nothing: a browser also sends it for a page on another port.
+        own_origin = f"{scope['scheme']}://{request.headers['host']}"
+        if is_post and request.headers.getlist("origin") != [own_origin]:
+            return error_response(403, "Only the viewer's own page may write.")
+        candidate = "" if is_post else request.query_params.get("token", "")
         if self._is_token(candidate) or self._redeem_ticket(candidate):
             response = RedirectResponse(self.home, 303)
             response.set_cookie(_COOKIE, self.token, path=self.home, httponly=True, samesite="strict")

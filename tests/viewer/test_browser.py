@@ -59,6 +59,7 @@ def claim_with(browser, text):
 
 
 def from_the_index_to_a_citation(browser):
+    follow(browser, "Pages", "nav")
     follow(browser, "Nadia", ".cards")
     closed = claim_with(browser, "I work at Fernhill")
     assert closed.text.startswith("superseded")

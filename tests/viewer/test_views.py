@@ -177,7 +177,7 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
         assert opened.status_code == 303
         web.base_url = url + opened.headers["location"]
         assert {"httponly", "samesite=strict"} <= set(opened.headers["set-cookie"].lower().split("; "))
-        index = web.get("/")
+        index = web.get("/index.html")
         assert "frame-ancestors 'none'" in index.headers["content-security-policy"]
         assert index.headers["cross-origin-resource-policy"] == "same-origin"
         assert web.get("/", headers={"origin": "http://127.0.0.1:1"}).status_code == 403
@@ -190,7 +190,7 @@ def test_the_server_is_guarded_and_follows_the_memory(copy):
             assert '"><script>' not in response.text
         copy.remember("Ines throws pots.", subject="Ines")
         assert "Ines" not in index.text
-        assert "Ines" in web.get("/").text
+        assert "Ines" in web.get("/index.html").text
 
 
 def test_the_cookie_is_not_sent_to_another_local_server(copy):

@@ -153,7 +153,7 @@ def view(
     project: Project = None,
     as_json: AsJson = False,
 ) -> None:
-    """Browse the memory in a web browser: pages, evidence, the graph, changes and proofs.
+    """Review and browse the memory in a web browser: the inbox, pages, evidence, changes and proofs.
 
     Example: brain view --export ~/memory-site
     """
@@ -170,7 +170,9 @@ def view(
     with open_workspace(ctx) as workspace:
         # A search updates stale indexes. Do that now, with a progress bar, rather than during a request.
         Operations(workspace).search("memory", mode="lexical")
-    _serve_viewer(workspace.root, port, not (no_open or as_json) and sys.stdout.isatty(), as_json)
+    open_browser = not (no_open or as_json) and sys.stdout.isatty()
+    # An agent that starts the viewer reads its token, and could then act as the owner.
+    _serve_viewer(workspace.root, port, open_browser, as_json, writable=workspace.audience is None)
 
 
 def _export_site(
@@ -188,20 +190,25 @@ def _export_site(
     show(result, as_json, (*lines, f"Open {result.index}"))
 
 
-def _serve_viewer(root: Path, port: int, open_browser: bool, as_json: bool) -> None:
+def _serve_viewer(root: Path, port: int, open_browser: bool, as_json: bool, *, writable: bool) -> None:
     import secrets
     import threading
     import webbrowser
 
+    from brain.operations import refresh_copies
     from brain.viewer.server import create_app
     from brain.web import http_server
 
     token, ticket = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
-    with Workspace(root, warn=warn) as workspace, http_server.listen("127.0.0.1", port) as listener:
+    mode = "" if writable else ", read-only because an agent started it"
+    with (
+        Workspace(root, warn=warn, refresh_copies=refresh_copies) as workspace,
+        http_server.listen("127.0.0.1", port) as listener,
+    ):
         url, one_time_url = (f"{http_server.url_of(listener)}/?token={key}" for key in (token, ticket))
-        show({"url": url}, as_json, (f"Showing {root}, read-only. Ctrl-C stops it.", url))
+        show({"url": url}, as_json, (f"Showing {root}{mode}. Ctrl-C stops it.", url))
         sys.stdout.flush()
         if open_browser:
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(one_time_url,), daemon=True).start()
-        http_server.create_server(create_app(workspace, token, ticket)).run([listener])
+        http_server.create_server(create_app(workspace, token, ticket, writable=writable)).run([listener])

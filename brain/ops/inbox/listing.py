@@ -1,10 +1,10 @@
 """The `inbox` operation: the waiting items, each with its evidence in context."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from brain.formats import markup
-from brain.formats.claim import Citation
+from brain.formats.claim import Citation, Claim
 from brain.formats.deletions import span_of
 from brain.formats.times import format_instant
 from brain.ops.definition import checked_limit, operation
@@ -12,7 +12,7 @@ from brain.ops.inbox import runs
 from brain.ops.inbox.backlog import Backlog, Item, page_of
 from brain.ops.list_claims import claim_info
 from brain.ops.workspace import Workspace
-from brain.results import Inbox, InboxItem, QuoteInContext
+from brain.results import Inbox, InboxGroup, InboxItem, QuoteInContext
 from brain.store.history import Commit
 from brain.text.words import fold_space
 from brain.wiki import claims, pages, sessions
@@ -35,19 +35,37 @@ def inbox(workspace: Workspace, *, group: str | None = None, limit: int | None =
     with workspace.tree() as tree:
         backlog = Backlog(tree)
         chosen = backlog.groups if group is None else [backlog.group(group)]
-        was = _earlier_text(tree)
-        runs_waiting = {run for item in backlog.items.values() for run, _ in item.marks}
-        commits = [commit for commit in backlog.commits if runs.run_of(commit) in runs_waiting]
-        times = [format_instant(commit.time) for commit in commits]
-        return Inbox(
-            commit=tree.commit,
-            waiting=len(backlog.items),
-            since=times[0] if times else None,
-            until=times[-1] if times else None,
-            groups=tuple(backlog.groups),
-            items=tuple(_describe(tree, backlog.items[key], was) for g in chosen for key in g.ids[:limit]),
-            routine=backlog.routine,
-        )
+        return describe(backlog, chosen, limit)
+
+
+def describe(backlog: Backlog, chosen: Sequence[InboxGroup], limit: int | None) -> Inbox:
+    """The inbox, with the first items of the chosen groups."""
+    tree = backlog.tree
+    was = _earlier_text(tree)
+    runs_waiting = {run for item in backlog.items.values() for run, _ in item.marks}
+    commits = [commit for commit in backlog.commits if runs.run_of(commit) in runs_waiting]
+    times = [format_instant(commit.time) for commit in commits]
+    return Inbox(
+        commit=tree.commit,
+        waiting=len(backlog.items),
+        since=times[0] if times else None,
+        until=times[-1] if times else None,
+        groups=tuple(backlog.groups),
+        items=tuple(_describe(tree, backlog.items[key], was) for g in chosen for key in g.ids[:limit]),
+        routine=backlog.routine,
+    )
+
+
+def actions_of(stored: StoredClaim | None) -> tuple[str, ...]:
+    """What the owner may do with a claim, or with an item that is none."""
+    if stored is None:
+        return ("keep",)
+    return ("keep", "drop") if stored.claim.closed else ("keep", "reword", "drop", "pin", "promote")
+
+
+def wording_of(claim: Claim) -> str:
+    """A claim's text as `reword` takes it."""
+    return markup.rewrite(claim.text, lambda match: match[0][1:] if match["escape"] else match[0])
 
 
 def _earlier_text(tree: Tree) -> Callable[[Commit, str], str | None]:
@@ -73,21 +91,20 @@ def _describe(tree: Tree, item: Item, text_before: Callable[[Commit, str], str |
             group=item.group,
             change=item.change,
             text=item.text,
-            actions=("keep",) if is_owner else (),
+            actions=actions_of(None) if is_owner else (),
             note=item.note,
             rivals=tuple(claim_info(tree, rival) for rival in rivals),
         )
     claim, info = stored.claim, claim_info(tree, stored)
     was = text_before(item.commit, item.id) if item.commit and item.change == "changed" else None
-    actions = ("keep", "drop") if claim.closed else ("keep", "reword", "drop", "pin", "promote")
     return InboxItem(
         id=item.id,
         group=item.group,
         change=item.change,
         text=info.text,
-        actions=actions if is_owner else (),
+        actions=actions_of(stored) if is_owner else (),
         claim=info,
-        wording=markup.rewrite(claim.text, lambda match: match[0][1:] if match["escape"] else match[0]),
+        wording=wording_of(claim),
         page=page_of(stored),
         was=None if was == info.text else was,
         note=pages.plain_text(tree, claim.note) or None,

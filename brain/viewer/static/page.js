@@ -60,11 +60,11 @@ function showTarget() {
   const words = wordsOf(new URLSearchParams(location.search).get("mark") ?? "");
   const pattern = patternOf(words);
   if (words.length) for (const text of document.querySelectorAll(".prose, .plain-text")) markWords(text, pattern);
-  const folds = [...document.querySelectorAll("details")];
+  const folds = () => [...document.querySelectorAll("main details")];
   const wereOpen = history.state?.open && new Set(history.state.open);
-  if (wereOpen) folds.forEach((fold, index) => (fold.open = wereOpen.has(index)));
+  if (wereOpen) folds().forEach((fold, index) => (fold.open = wereOpen.has(index)));
   document.addEventListener("click", ({ target }) => {
-    if (folds.length && target.closest("a")) keep({ open: folds.flatMap((fold, index) => (fold.open ? [index] : [])) });
+    if (target.closest("a")) keep({ open: folds().flatMap((fold, index) => (fold.open ? [index] : [])) });
   });
   addEventListener("hashchange", showTarget);
   // Wait for the browser's own scroll to the hash, which would undo ours.
@@ -72,7 +72,7 @@ function showTarget() {
 })();
 
 addEventListener("keydown", (event) => {
-  if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input")) {
+  if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.altKey && !event.target.closest("input, dialog")) {
     event.preventDefault();
     document.getElementById("q").select();
   }
