@@ -1,9 +1,10 @@
 """The viewer in headless Chromium, served and from files.
 
-These are steps of one test, so that parallel workers do not each start a browser.
+These are steps of two tests, so that parallel workers do not each start a browser.
 """
 
 import os
+import shlex
 import shutil
 
 import pytest
@@ -11,6 +12,7 @@ from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.wait import WebDriverWait
+from starlette.responses import HTMLResponse
 from support import open_workspace
 
 from brain import Memory
@@ -25,6 +27,12 @@ FLAGS = (
 FOCUSED = "return [document.activeElement.id, document.activeElement.textContent]"
 GRAPH = "document.getElementById('canvas')._cyreg.cy"
 EDGE_STYLES = f"return {GRAPH}.edges().map(edge => edge.style('line-style'))"
+POST_EVERY_WAY = """
+const [url, body, done] = arguments;
+const headers = { "content-type": "application/json" };
+const options = { method: "POST", body, credentials: "include", headers };
+Promise.allSettled(["cors", "no-cors"].map((mode) => fetch(url, { ...options, mode }))).then(() => done());
+"""
 
 
 @pytest.fixture
@@ -177,3 +185,105 @@ def test_a_visit(browser, viewed, exported, worked_export):
     a_hit_inside_a_fold_is_opened(browser)
     only_the_retracted_sentence_is_struck(browser)
     results_come_in_pages(browser)
+
+
+def press(browser, *keys):
+    ActionChains(browser).send_keys(*keys).perform()
+    wait_for(browser, "main:not([aria-busy=true])")
+
+
+def focus(browser, element):
+    browser.execute_script("arguments[0].focus()", element)
+
+
+def texts(memory):
+    return {claim.text for claim in memory.claims() if claim.status == "current"}
+
+
+def keep_by_keyboard_and_undo_that_commit(browser, memory):
+    first, second, *_ = (item.id for item in memory.inbox().items)
+    head = memory.log()[0].commit
+    press(browser, Keys.DOWN)
+    ActionChains(browser).key_down(Keys.ALT).send_keys("k").key_up(Keys.ALT).perform()
+    press(browser, "k")
+    assert memory.log()[1].commit == head and first not in [item.id for item in memory.inbox().items]
+    assert browser.switch_to.active_element.get_attribute("data-id") == second
+    memory.remember("Ines throws pots.", subject="Ines")
+    press(browser, "u")
+    assert memory.inbox().items[0].id == browser.switch_to.active_element.get_attribute("data-id") == first
+    assert "Ines throws pots." in texts(memory)
+
+
+def a_double_click_keeps_one(browser, memory):
+    waiting = memory.inbox().waiting
+    ActionChains(browser).double_click(wait_for(browser, ".item [data-action=keep]")).perform()
+    wait_for(browser, "main[aria-busy=false]")
+    assert memory.inbox().waiting == waiting - 1
+
+
+def a_drop_shows_first_what_would_fall(browser, memory):
+    follow(browser, "Pages", "nav")
+    follow(browser, "Nadia", ".cards")
+    focus(browser, claim_with(browser, "works at Northwind").find_element("class name", "fix"))
+    press(browser, "d")
+    assert "Would fall with it:\nNadia has left Fernhill." in wait_for(browser, "#decide-effects").text
+    assert "Nadia works at Northwind." in texts(memory)
+    press(browser, "a mistake", Keys.ENTER)
+    assert "a mistake" in claim_with(browser, "works at Northwind").text
+    assert not {"Nadia works at Northwind.", "Nadia has left Fernhill."} & texts(memory)
+    wait_for(browser, "#undo").click()
+    wait_for(browser, "main[aria-busy=false]")
+    assert {"Nadia works at Northwind.", "Nadia has left Fernhill."} <= texts(memory)
+
+
+def refusals_keep_what_was_typed(browser, memory):
+    button = claim_with(browser, "lives in Porto").find_element("class name", "fix")
+    claim_id = button.get_attribute("data-id")
+    button.click()
+    memory.reword(claim_id, "Nadia lives in old Porto.")
+    press(browser, " See [[nowhere]]", Keys.ENTER)
+    assert "has changed since" in wait_for(browser, "#decide-error").text
+    assert wait_for(browser, "#decide-subject").text == "Nadia lives in old Porto."
+    press(browser, Keys.ENTER)
+    assert "The gate refused" in wait_for(browser, "#decide-error").text
+    press(browser, Keys.BACKSPACE * 11, "the map.", Keys.ENTER)
+    assert "Nadia lives in Porto. See the map." in texts(memory)
+    assert browser.switch_to.active_element.get_attribute("data-id") == claim_id
+
+
+def another_port_cannot_write(browser, memory, home):
+    head = memory.log()[0].commit
+    body = f'{{"action": "keep", "all": true, "through": "{head}"}}'
+    form = f'<form method="post" action="{home}decide"><button>Go</button></form>'
+    with serve_in_background(HTMLResponse(form)) as other:
+        browser.get(other)
+        browser.execute_async_script(POST_EVERY_WAY, f"{home}decide", body)
+        wait_for(browser, "button").click()
+        assert "another origin" in wait_for(browser, "pre").text
+    assert memory.log()[0].commit == head
+
+
+def an_export_gives_the_command(browser, exported):
+    browser.get((exported / "inbox.html").as_uri())
+    claim_id = wait_for(browser, ".item").get_attribute("data-id")
+    wait_for(browser, ".item [data-action=reword]").click()
+    text = '-It\'s $(not) `run` \\ ‘here’; "ever"!'
+    wait_for(browser, "[name=wording]").clear()
+    wait_for(browser, "[name=wording]").send_keys(text)
+    command = wait_for(browser, "[name=command]").get_attribute("value")
+    assert shlex.split(command) == ["brain", "inbox", "reword", claim_id, "--", text]
+
+
+def test_a_review(browser, viewed, exported, tmp_path):
+    with (
+        Memory.open(shutil.copytree(viewed, tmp_path / "memory")) as memory,
+        serve_in_background(create_app(open_workspace(memory), "secret", writable=True)) as url,
+    ):
+        browser.get(f"{url}/?token=secret")
+        home = browser.current_url
+        keep_by_keyboard_and_undo_that_commit(browser, memory)
+        a_double_click_keeps_one(browser, memory)
+        a_drop_shows_first_what_would_fall(browser, memory)
+        refusals_keep_what_was_typed(browser, memory)
+        another_port_cannot_write(browser, memory, home)
+    an_export_gives_the_command(browser, exported)

@@ -7,6 +7,7 @@
   const all = (selector, within = document) => [...within.querySelectorAll(selector)];
   const [main, dialog, outcome] = ["main", "decide", "outcome"].map(byId);
   const fields = dialog.querySelector("form").elements;
+  const { replaceWith, placeOf, returnTo, stops, isShown, focusOn, move } = brainPlace;
   const writable = "writable" in dialog.dataset;
 
   const KEYS = { k: "keep", r: "reword", d: "drop", p: "pin", s: "promote" };
@@ -21,7 +22,7 @@
   const LISTED = 10;
 
   const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-  const clip = (text) => (text.length > 70 ? `${text.slice(0, 69).trimEnd()}…` : text);
+  const clip = (text) => (text.length > 56 ? `${[...text].slice(0, 55).join("").trimEnd()}…` : text);
   const subjectWithId = (id) => main.querySelector(`[data-id="${id}"]`);
   const selected = () => all(".item:has(.select :checked)");
   const allows = (subject, action) => subject.actions.split(" ").includes(action);
@@ -72,68 +73,13 @@
     return post("decide", { ...choice, items: Object.fromEntries(subjects.map(({ id, seen }) => [id, seen])), ...more });
   }
 
-  // Replaces the view with its present state, and keeps the folds, the selection, the focus and the scroll.
   async function refresh() {
     const response = await request(location.href);
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("main");
     if (!fresh) throw new Error("The view could not be reloaded. Open the link that `brain view` printed.");
     isOutOfDate = false;
     for (const key of landed.splice(0)) pending.delete(key);
-    const folds = () => all("details", main).map((fold, index) => [fold.id || index, fold]);
-    const wereOpen = new Map(folds().map(([key, fold]) => [key, fold.open]));
-    const checked = all(":checked", main).map((box) => box.id);
-    const focus = main.contains(document.activeElement) && placeOf(document.activeElement);
-    const anchors = all("[id]:is(.item, .claim, .turn, h1, h2, summary)", main)
-      .filter((node) => isShown(node) && node.getBoundingClientRect().top >= 0)
-      .map((node) => [node.id, node.getBoundingClientRect().top]);
-    const [firstTop, scrolled] = [anchors[0]?.[1], scrollY];
-
-    main.replaceChildren(...fresh.childNodes);
-    main.dataset.commit = fresh.dataset.commit ?? "";
-    for (const [key, fold] of folds()) fold.open = wereOpen.get(key) ?? fold.open;
-    for (const box of checked.map(byId)) if (box) box.checked = true;
-    showState();
-    scrollTo(scrollX, scrolled);
-    // The first thing in view that is still there takes the place of the first thing that was in view.
-    const [anchor] = anchors.find(([id]) => byId(id)) ?? [];
-    if (anchor && firstTop < innerHeight) scrollBy(0, byId(anchor).getBoundingClientRect().top - firstTop);
-    if (focus) returnTo(focus);
-  }
-
-  // Focus
-
-  const isShown = (node) => !node.parentElement.closest("details:not([open])") || node.matches("details.group > summary");
-  const stops = () => all(".item, details.group > summary", main).filter(isShown);
-
-  // Where a node is, in terms that outlast a refresh: itself, else its item or claim, else their neighbours.
-  function placeOf(node) {
-    const order = stops();
-    const after = order.filter((stop) => stop.contains(node) || node.compareDocumentPosition(stop) & Node.DOCUMENT_POSITION_FOLLOWING);
-    const before = order.filter((stop) => !after.includes(stop)).reverse();
-    const tools = node.closest(".tools") ?? node.closest(".claim")?.querySelector(".tools");
-    const claim = tools?.dataset.claim;
-    const copy = tools ? all(`.tools[data-claim="${claim}"]`, main).indexOf(tools) : -1;
-    return { claim, copy, ids: [node, ...after, ...before].map(({ id }) => id).filter(Boolean) };
-  }
-
-  function returnTo({ claim, copy, ids }) {
-    const tools = all(`.tools[data-claim="${claim}"]`, main)[copy];
-    const target = tools?.querySelector("button") ?? tools?.querySelector("a") ?? ids.map(byId).find((node) => node && isShown(node));
-    if (!target) main.tabIndex = -1;
-    (target ?? main).focus({ preventScroll: true });
-  }
-
-  function focusOn(stop) {
-    stop?.focus({ preventScroll: true });
-    stop?.scrollIntoView({ block: "nearest" });
-  }
-
-  function move(step) {
-    const order = stops();
-    const index = order.findIndex((stop) => stop.contains(document.activeElement));
-    const next = index < 0 ? order.find((stop) => stop.getBoundingClientRect().top > 0) : order[index + step];
-    focusOn(next);
-    return next;
+    replaceWith(fresh, showState);
   }
 
   // What happened, and Undo
@@ -147,7 +93,7 @@
     byId("dismiss").hidden = !text;
     byId("undo").hidden = !(text && writes.length);
     const last = writes.at(-1)?.summary ?? "";
-    byId("undo").textContent = text.startsWith(last) ? "Undo" : "Undo the earlier change";
+    byId("undo").textContent = text.startsWith(last) ? "Undo" : "Undo earlier";
     byId("undo").title = last;
   }
 
@@ -202,6 +148,16 @@
 
   // Acting
 
+  // Dims the items, and moves the focus past them, so that the next key need not wait.
+  function markPending(keys) {
+    for (const key of keys) pending.add(key);
+    select(selected().filter((item) => pending.has(item.dataset.id)), false);
+    const order = stops();
+    const index = order.findIndex((stop) => stop.contains(document.activeElement));
+    if (!pending.has(order[index]?.dataset.id)) return;
+    order.slice(index).find((stop) => !pending.has(stop.dataset.id))?.focus({ preventScroll: true });
+  }
+
   function act(action, nodes, scope = {}) {
     const subjects = nodes.map((node) => ({ ...node.dataset })).filter((subject) => allows(subject, action));
     const choice = { action, subjects, through: main.dataset.commit, ...scope };
@@ -211,13 +167,7 @@
     if (action === "reword" && subjects.length > 1) return say("Reword one claim at a time.", true);
     // Nothing can fall with these two, so they need no preview.
     if (!writable || !["keep", "pin"].includes(action)) return open(choice);
-    for (const key of keys) pending.add(key);
-    select(nodes.filter((node) => node.matches(".item")), false);
-    if (nodes.some((node) => node.matches(".item") && node.contains(document.activeElement))) {
-      const order = stops();
-      const later = order.slice(order.findIndex((stop) => stop.contains(document.activeElement)));
-      later.find((stop) => !pending.has(stop.dataset.id))?.focus({ preventScroll: true });
-    }
+    markPending(keys);
     enqueue(async () => {
       try {
         report(await decide(choice));
@@ -286,7 +236,7 @@
     shown.plan = null;
     byId("decide-effects").replaceChildren();
     fields.confirm.textContent = !writable ? "Copy the command" : action === "reword" ? "Save" : action[0].toUpperCase() + action.slice(1);
-    if (!writable) fields.command.value = command();
+    if (!writable) fields.command.value = brainCommand(shown.choice, typed());
   }
 
   function showPlan(plan) {
@@ -361,11 +311,9 @@
         return showPlan(plan);
       }
       report(await decide(choice, { ...values, previewed: plan.head }));
-      select(selected().filter((item) => plan.items.includes(item.dataset.id)), false);
-      for (const id of plan.items) pending.add(id);
-      landed.push(...plan.items);
-      showState();
       if (shown === mine) close();
+      markPending(plan.items);
+      landed.push(...plan.items);
       drafts.delete(mine.id);
     };
     forDialog(mine.save);
@@ -380,20 +328,6 @@
     shown = null;
     dialog.close();
     returnTo(from);
-  }
-
-  // Safe in sh, bash, zsh and fish, which treats a backslash in single quotes differently.
-  function quoted(text) {
-    const line = text.replace(/[\p{Cc}\s]+/gu, " ").trim();
-    return `'${line.replace(/['\\‘-‛]/g, (mark) => `'"${mark === "\\" ? "\\\\" : mark}"'`)}'`;
-  }
-
-  function command() {
-    const { action, subjects, group } = shown.choice;
-    const { text, reason, ended } = typed();
-    const ids = subjects.length ? subjects.map(({ id }) => (/^[\w-]+$/.test(id) ? id : quoted(id))) : [group ? `--group=${quoted(group)}` : "--all"];
-    const words = [text !== undefined && `-- ${quoted(text)}`, reason && `--reason=${quoted(reason)}`, ended && "--ended"];
-    return ["brain inbox", action, ...ids, ...words.filter(Boolean)].join(" ");
   }
 
   async function copy() {
