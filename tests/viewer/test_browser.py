@@ -265,8 +265,9 @@ def another_port_cannot_write(browser, memory, home):
 
 def an_export_gives_the_command(browser, exported):
     browser.get((exported / "inbox.html").as_uri())
-    claim_id = wait_for(browser, ".item").get_attribute("data-id")
-    wait_for(browser, ".item [data-action=reword]").click()
+    button = wait_for(browser, ".actions [data-action=reword]")
+    claim_id = button.get_attribute("id").removeprefix("reword-")
+    button.click()
     text = '-It\'s $(not) `run` \\ ‘here’; "ever"!'
     wait_for(browser, "[name=wording]").clear()
     wait_for(browser, "[name=wording]").send_keys(text)
