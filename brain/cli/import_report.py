@@ -29,7 +29,7 @@ def summary_lines(result: ImportResult, closed_lines: Sequence[str]) -> Iterator
     if result.skipped:
         yield f"{len(result.skipped):,} skipped; see above."
     if result.notices:
-        yield f"{counted(len(result.notices), 'note')} on what was passed over without loss; see above."
+        yield f"{counted(len(result.notices), 'note')} on what was passed over; see above."
     yield from closed_lines
     if paths := result.remembered:
         where = paths[0] if len(paths) == 1 else f"these {len(paths)} places"

@@ -53,8 +53,12 @@ class SourceSession:
     """
     raw_opening: Message | None = None
     """For a message list with no id: its first message, with all that the host added."""
+    is_outline: bool = False
+    """The host has a fuller record elsewhere. Unlike that, this one has no title, and times to the minute."""
     copied: int = 0
     """How many of the first messages the host copied from a Claude Code session. They have its times."""
+    copied_from: str | None = None
+    """That session's id, if the host has noted it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -103,7 +103,9 @@ def walk(root: Path) -> Iterator[Path | Notice]:
             yield Notice(str(folder), cause_of(error))
             continue
         parent = Path(real).as_posix()
-        entries = [entry for entry in entries if not side_files.search(f"{parent}/{entry.name}")]
+        kept = [entry for entry in entries if not side_files.search(f"{parent}/{entry.name}")]
+        # A log that is usually read with another one is read alone if that is gone.
+        entries = kept or [entry for entry in entries if file_reader(entry)]
         if vault := vault_of(Path(real)):
             excluded = [entry for entry in entries if vault.excludes(Path(real, entry.name))]
             entries = sorted(set(entries).difference(excluded), key=lambda entry: entry.name)
@@ -340,7 +342,7 @@ def _named(file: Path, location: Path, cause: str) -> str:
 def _why_unreadable(file: Path) -> str | None:
     if not os.access(file, os.R_OK):
         return "permission denied" if os.path.exists(file) else None  # noqa: PTH110
-    if is_database(file):
+    if is_database(file) and not file_reader(file):
         from brain.importers.databases import check_database
 
         try:

@@ -1,6 +1,7 @@
 """Reading the files and addresses in which hosts note a session's folder."""
 
 import contextlib
+import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,23 @@ def metadata(path: Path) -> Fields:
     with contextlib.suppress(OSError, ValueError, FormatError, RecursionError):
         return Fields(next((record.value for record in records_of(path)), None))
     return Fields(None)
+
+
+def workspace_folder(storage: Path) -> str | None:
+    """The folder of an editor's workspace, or the first of several. `storage` is in `workspaceStorage`."""
+    workspace = metadata(storage / "workspace.json")
+    return path_of(workspace.get("folder")) or first_folder(workspace.get("workspace"))
+
+
+def first_folder(uri: object) -> str | None:
+    """The first folder that a workspace's own file lists, or else the one that holds a saved workspace."""
+    if not (file := path_of(uri)):
+        return None
+    beside, first = file.rpartition("/")[0], Fields(next(iter(metadata(Path(file)).items("folders")), None))
+    if folder := first.text("path") or path_of(first.get("uri")):
+        return posixpath.normpath(folder if re.match(r"/|\w:", folder) else f"{beside}/{folder}")
+    # A workspace that was never saved lies in the editor's own folder.
+    return beside if file.endswith(".code-workspace") else None
 
 
 def path_of(uri: object) -> str | None:

@@ -15,12 +15,14 @@ _OPENING = re.compile(r"\s*+<(?!brain-)([A-Za-z][\w-]{0,80}+)((?:\s[^<>]{0,2000}
 _COMPOUND_NAME = re.compile(r"[-_]")
 _SENDER = re.compile(r"\s(?:source|from|sender)=")
 _CODE_ATTRIBUTE = re.compile(r"""\s(?:xmlns|class|style|\w+:\w+|[:@\[(*][\w.\])-]+)=["'{]""")
+_SEPARATORS = re.compile(r"[\W_]+")
 _LINE_END = re.compile(r"[ \t]*+(?:\r?\n|\Z)")
 
 
 def split_wrappers(text: str) -> tuple[str, str]:
     """Return the wrapper elements that open the text and fill their lines, and the rest."""
     position = end = 0
+    names = []
     while (tag := _OPENING.match(text, position)) and _is_wrapper(tag):
         position = tag.end()
         if not tag[3]:
@@ -28,9 +30,22 @@ def split_wrappers(text: str) -> tuple[str, str]:
             if (start := text.find(closing, position)) < 0:
                 break
             position = start + len(closing)
+        if not _SENDER.search(tag[2]):
+            names.append(tag[1])
         if _LINE_END.match(text, position):
             end = position
-    return (text[:end].strip(), text[end:].strip()) if end else ("", text)
+    if not end or _belongs_to(text[end:], names):
+        return "", text
+    return text[:end].strip(), text[end:].strip()
+
+
+def _belongs_to(rest: str, names: list[str]) -> bool:
+    """Whether the writer of the rest wrote these elements too: it names one, or goes on in plain elements."""
+    words = f" {_SEPARATORS.sub(' ', rest).casefold()} " if names else ""
+    is_named = any(f" {_SEPARATORS.sub(' ', name).casefold()} " in words for name in set(names))
+    following = _OPENING.match(rest)
+    is_plain = following and following[1] != "private" and not following[2] and f"</{following[1]}>" in rest
+    return is_named or bool(names and is_plain)
 
 
 def _is_wrapper(tag: re.Match[str]) -> bool:

@@ -101,6 +101,10 @@ def from_source(tree: Tree, source: str, source_id: str) -> list[SessionInfo]:
     return _select(tree, " AND source_id = ? AND source = ?", source_id, source)
 
 
+def started_between(tree: Tree, source: str, first: float, last: float) -> list[SessionInfo]:
+    return _select(tree, " AND source = ? AND moment BETWEEN ? AND ?", source, first, last)
+
+
 def paths_from(tree: Tree, source: str) -> list[str]:
     return [info.path for info in _select(tree, " AND source = ?", source)]
 

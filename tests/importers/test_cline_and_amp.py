@@ -21,7 +21,7 @@ from transcripts import (
 )
 
 from brain.hosts import editor_data, xdg_data
-from brain.importers.files import discover
+from brain.importers.files import discover, find_files
 from brain.importers.readers import native
 from brain.importers.streams.records import Record
 
@@ -96,6 +96,43 @@ def test_a_prompt_that_another_task_wrote_is_an_agents(tmp_path):
     task(tmp_path, [*CHAT, shown_entry("new_task", "Fix it", 9, "ask")], name="1772445500000")
     for file in (task(tmp_path), task(tmp_path, name=uid("roo"), history_item={"parentTaskId": "p"})):
         assert shown(read(file)[0][0].messages) == ["agent: Fix it", *TURNS[1:]]
+
+
+def test_a_subtask_of_roo_is_known_by_its_parents_request(tmp_path):
+    request = json.dumps({"tool": "newTask", "mode": "Code", "content": "Fix it"})
+    task(
+        tmp_path, [shown_entry("text", "Plan", 0), shown_entry("tool", request, 1, "ask")], name=uid("parent")
+    )
+    assert shown(read(task(tmp_path, name=uid("child")))[0][0].messages)[0] == "agent: Fix it"
+
+
+def test_guidance_that_only_the_history_has_is_kept_and_a_reworded_mention_is_not_repeated(tmp_path):
+    chat = [shown_entry("text", "Fix @/a.py", 0), shown_entry("mistake_limit_reached", "Stuck?", 1, "ask")]
+    history = [
+        blocks("user", "<task>\nFix 'a.py' (see below for file content)\n</task>", ENVIRONMENT),
+        blocks("assistant", "Hm."),
+        blocks(
+            "user", "The user has provided feedback to guide you:\n<feedback>\nUse smaller steps\n</feedback>"
+        ),
+    ]
+    [session], [] = read(task(tmp_path, chat, history))
+    assert shown(session.messages) == ["user: Fix @/a.py", "user: Use smaller steps"]
+
+
+def test_a_task_that_lost_its_history_is_found(tmp_path):
+    (history := task(tmp_path / "saoudrizwan.claude-dev")).with_name("api_conversation_history.json").unlink()
+    assert list(find_files([tmp_path])) == [history.with_name("ui_messages.json")]
+
+
+def test_amps_shell_input_is_typed(tmp_path):
+    run = {
+        "type": "manual_bash_invocation",
+        "args": {"cmd": "ls"},
+        "toolRun": {"status": "done", "result": "a"},
+    }
+    thread = {"v": 1, "id": "T-1", "messages": [{"role": "info", "content": [run]}]}
+    [session], [] = read(save(tmp_path / "t.json", [thread]))
+    assert shown(session.messages) == ["user: !ls", "tool: cmd: ls", "tool: a"]
 
 
 def use(name, **arguments):

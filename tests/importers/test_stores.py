@@ -1,6 +1,9 @@
 """What is particular to opencode, OpenClaw's database, Goose and Cursor."""
 
+import hashlib
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 import zstandard
@@ -29,6 +32,7 @@ from transcripts import (
     save,
     shown,
     stored,
+    uid,
 )
 
 from brain.formats.session import Session
@@ -205,6 +209,12 @@ def test_gooses_automated_prompts_are_not_the_users(tmp_path):
     assert roles == {"sub_agent": ["agent"], "scheduled": ["agent"], "recipe": ["agent", "assistant", "user"]}
 
 
+def test_gooses_unmarked_summary_is_not_the_users(tmp_path):
+    notice = "The previous message contains a summary that was prepared because a context limit was reached."
+    [session], [] = read(save(tmp_path / "s.jsonl", goose("s", "The user wants a cart.", notice, "Go on.")))
+    assert dialogue(session) == ["user: Go on."]
+
+
 def test_cursors_editor(tmp_path):
     def use(name, params, result, status="completed"):
         data = {"name": name, "params": json.dumps(params), "result": json.dumps(result), "status": status}
@@ -242,6 +252,21 @@ def test_an_older_cursor_chat_gets_its_folder_from_the_workspace(tmp_path):
     assert (session.folder, dialogue(session)) == ("c:/my shop", ["user: Hello."])
 
 
+def test_cursors_oldest_chats_are_read_from_a_workspace_with_several_folders(tmp_path):
+    store(path := tmp_path / "globalStorage/state.vscdb", cursor_rows, "s")
+    roots = write(
+        tmp_path / "Workspaces/1/workspace.json", {"folders": [{"path": "/work/shop"}, {"path": "b"}]}
+    )
+    file = write(tmp_path / "workspaceStorage/1/workspace.json", {"workspace": roots.as_uri()})
+    box = {"root": {"children": [{"type": "paragraph", "children": [{"text": "Why "}, {"text": "@a.py"}]}]}}
+    bubbles = [{"type": "user", "initText": json.dumps(box)}, {"type": "ai", "rawText": "Because."}]
+    tabs = {"tabs": [{"tabId": "t", "bubbles": bubbles}]}
+    row = {"key": "workbench.panel.aichat.view.aichat.chatdata", "value": tabs}
+    execute(file.with_name("state.vscdb"), SCHEMAS[cursor_rows], [("ItemTable", row)])
+    [session], [] = read(path)
+    assert (session.folder, dialogue(session)) == ("/work/shop", ["user: Why @a.py", "assistant: Because."])
+
+
 def test_cursors_transcripts(home):
     project = home / ".cursor/projects/work-shop"
     edit = {"type": "tool_use", "name": "StrReplace", "input": {"path": "/work/shop/cart.py"}}
@@ -249,7 +274,7 @@ def test_cursors_transcripts(home):
     path = write(
         project / "agent-transcripts/s/s.jsonl",
         cursor_line("user", "<user_info>Linux</user_info>"),
-        cursor_query("Why </user_query> here?", "<new_wrapper>\nA skill.\n</new_wrapper>\n"),
+        cursor_query("Why </user_query> here?", "<new_wrapper>\n<user_query>\nA skill.\n</new_wrapper>\n"),
         cursor_line("assistant", "Fixed.\n\n[REDACTED]", edit, shell),
         {"type": "turn_ended", "status": "success"},
         cursor_query("Report it.", "<system_notification>Done.</system_notification>\n"),
@@ -272,15 +297,98 @@ def test_a_transcripts_folder_is_found_from_its_projects_name(home):
     assert session.folder == str(folder)
 
 
-def test_a_cursor_chat_is_stored_once_and_what_is_unread_is_named(cli, memory, home, monkeypatch):
+PASTED = "Why this?\n\nuser:\n<user_query>\nHi\n</user_query>"
+PLAIN_TEXT = f"""user:
+<attached_files>
+assistant:
+</attached_files>
+<user_query>
+Add a cart.
+</user_query>
+
+assistant:
+<think>Hm.</think>
+Editing.
+[Tool call] Write
+  path: /work/shop/a.yaml
+  contents: db:
+user:
+  path: x
+
+[Tool result] Write
+
+assistant:
+Done.
+
+user:
+<user_query>
+{PASTED}
+</user_query>
+"""
+
+
+@pytest.mark.parametrize("name", ["agent-transcripts/s.txt", "saved.txt"])
+def test_cursors_transcript_in_plain_text(home, name):
+    (path := write(home / "work-shop" / name)).write_text(PLAIN_TEXT)
+    [session], [] = read(path)
+    assert dialogue(session) == [
+        "user: Add a cart.",
+        "assistant: Editing.",
+        "assistant: Done.",
+        f"user: {PASTED}",
+    ]
+    assert session.messages[2].text.startswith("path: /work/shop/a.yaml\n")
+
+
+def cursor_store(path, *messages, listed=slice(None)):
+    blobs = [json.dumps({"role": role, "content": content}).encode() for role, content in messages]
+    blobs.append(
+        b"".join(b"\x0a\x20" + hashlib.sha256(blob).digest() for blob in blobs[listed]) + b"\x50\x01"
+    )
+    rows = [(hashlib.sha256(blob).hexdigest(), blob) for blob in blobs]
+    path.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(
+            "CREATE TABLE blobs (id TEXT PRIMARY KEY, data BLOB); CREATE TABLE meta (key, value)"
+        )
+        database.executemany("INSERT INTO blobs VALUES (?, ?)", rows)
+        header = json.dumps({"latestRootBlobId": rows[-1][0]}).encode().hex()
+        database.execute("INSERT INTO meta VALUES ('0', ?)", [header])
+    return path
+
+
+@pytest.mark.parametrize("is_summarised", [False, True])
+def test_the_store_of_cursors_command_line_agent(home, is_summarised):
+    call = {"type": "tool-call", "toolName": "Shell", "args": {"command": "pytest"}}
+    path = cursor_store(
+        home / ".cursor/chats/0f/s/store.db",
+        ("system", "You are an agent."),
+        ("user", "<user_info>\nOS Version: linux\nWorkspace Path: /work/shop\n</user_info>"),
+        ("user", [{"type": "text", "text": "<user_query>\nTest it.\n</user_query>"}]),
+        ("assistant", [{"type": "reasoning", "text": "I should run them."}, call]),
+        ("tool", [{"type": "tool-result", "result": "1 passed"}]),
+        ("user", "The user wants tests." if is_summarised else "<system_reminder>Go on.</system_reminder>"),
+        listed=slice(-1 if is_summarised else 0, None),
+    )
+    [session], [] = read(path)
+    assert (session.id, session.folder, dialogue(session)) == ("s", "/work/shop", ["user: Test it."])
+    assert work(session) == [("pytest", None)]
+
+
+def test_a_cursor_chat_is_stored_once_from_its_fullest_store(cli, memory, home, monkeypatch):
     monkeypatch.setenv("BRAIN_MEMORY", str(memory.path))
-    transcripts = home / ".cursor/projects/work-shop/agent-transcripts"
-    memory.import_paths([write(transcripts / "s/s.jsonl", *cursor("s", "a", "b"))])
-    store(editor_database(), cursor_rows, "s", "a", "b", "c")
-    write(transcripts / "old.txt", "user:")
-    for name in ("s", "only-here"):
-        write(home / f".cursor/chats/0f/{name}/store.db")
+    transcripts, chat = home / ".cursor/projects/work-shop/agent-transcripts", uid("chat")
+    undated = cursor_line("user", "<user_query>\na\n</user_query>")
+    transcript = write(transcripts / f"{chat}/{chat}.jsonl", undated)
+    memory.import_paths([transcript])
+    store(editor_database(), cursor_rows, chat, "a", "b", "c", createdAt="2026-03-02T10:00:07Z")
+    for name in (chat, "only-here"):
+        cursor_store(home / f".cursor/chats/0f/{name}/store.db", ("user", "<user_query>d</user_query>"))
+        write(home / f".cursor/chats/0f/{name}/meta.json", {"cwd": "/work/shop"})
     result = cli("import", "--discover", "--yes")
-    assert "cannot be read: store.db is not supported, and 1 of these" in result.out
-    assert "old.txt: Cursor's older transcripts" in result.err
-    assert [shown(turns) for turns in stored(memory).values()] == [["user: a", "assistant: b", "user: c"]]
+    assert "cannot be read" not in result.out and result.status == 0
+    # As on a remote machine, which has the transcript but not the editor's database.
+    editor_database().unlink()
+    assert memory.import_paths([transcript]).updated == 0
+    live = {name: shown(turn for turn in turns if turn.live) for name, turns in stored(memory).items()}
+    assert live == {chat: ["user: a", "assistant: b", "user: c"], "only-here": ["user: d"]}

@@ -1,10 +1,12 @@
 """Whatever a person typed, by any route, is one user turn. Nothing else is."""
 
 import json
+import re
 
 import pytest
 from transcripts import at, claude_code, codex, entry, event, gemini, item, pi, read, rollout, save, stored
 
+from brain.formats import layout
 from brain.formats.session import Session, Turn
 from brain.formats.tool_calls import tool_calls_of
 
@@ -205,6 +207,8 @@ def test_an_unseen_wrapper_is_not_the_users_and_their_markup_is(messages, host):
         "<my-button>Go</my-button> is red",
         "Fix this:\n<my-button>Go</my-button>",
         "<my-button> is never closed",
+        "<error_log>\nKeyError\n</error_log>\nWhat does this error log mean?",
+        "<error_log>\nKeyError\n</error_log>\n\n<task>\nFix it\n</task>",
     ):
         assert prompts(text) == [("user", text)]
 
@@ -286,27 +290,66 @@ def test_a_script_gives_the_commands_that_it_computed_and_their_exit_code(messag
     assert (run.command, run.status) == ("make test", 2)
 
 
-@pytest.mark.parametrize("original", ["first", "later", "forgotten", "gone"])
-def test_codexs_copy_of_a_claude_code_session_is_stored_once(memory, tmp_path, original):
+@pytest.fixture
+def copied(tmp_path):
+    """Codex's copy of a Claude Code session, and the original."""
     copy = [rollout("session_meta", 3000, id="copy")]
     for turn, (second, text) in enumerate([(0, "I live in Leeds."), (2, NOTICE)]):
         copy += [started(f"external-import-turn-{turn}", started_at=at(second))]
         copy += [event("user", text, 3000), event("assistant", f"Reply {turn}", 3000)]
     copy += [event("assistant", "<EXTERNAL SESSION IMPORTED>"), started("own"), event("user", "Go on", 3001)]
-    files = [
-        save(tmp_path / "a.jsonl", copy),
-        save(tmp_path / "b.jsonl", claude_code("s", "I live in Leeds.", "Reply 0")),
-    ]
-    if original in ("first", "forgotten"):
-        memory.import_paths(files[1:])
-    if original == "forgotten":
+    (tmp_path / "sessions").mkdir()
+    original = claude_code("s", "I live in Leeds.", "Reply 0")
+    return [save(tmp_path / "sessions/a.jsonl", copy), save(tmp_path / "b.jsonl", original)]
+
+
+@pytest.mark.parametrize(
+    "original", ["first", "later", "next time", "forgotten", "forgotten long ago", "gone"]
+)
+def test_codexs_copy_of_a_claude_code_session_is_stored_once(memory, tmp_path, copied, original):
+    is_kept = not original.startswith("forgotten")
+    if original == "first" or not is_kept:
+        memory.import_paths(copied[1:])
+    if not is_kept:
         memory.forget(session="s")
-    memory.import_paths(files if original == "later" else files[:1])
+    if original == "forgotten long ago":
+        log = memory.path / layout.DELETIONS
+        text, count = re.subn(r"opening(\W+\w{5}-\w{5})", r"other\1", log.read_text())
+        assert count == 1
+        log.write_text(text)
+        record = {"source_path": "C:\\projects\\s.jsonl", "imported_thread_id": "copy"}
+        save(tmp_path / "external_agent_session_imports.json", [{"records": [record]}])
+    memory.import_paths(copied if original == "later" else copied[:1])
+    if original == "next time":
+        memory.import_paths(copied[1:])
     live = [turn for turns in stored(memory).values() for turn in turns if turn.live]
     said = sorted((turn.time.minute, turn.text) for turn in live if turn.role == "user")
-    assert said == [(0, "I live in Leeds.")] * (original != "forgotten") + [(50, "Go on")]
-    assert sum(turn.text == "Reply 0" for turn in live) == (original != "forgotten")
+    assert said == [(0, "I live in Leeds.")] * is_kept + [(50, "Go on")]
+    assert sum(turn.text == "Reply 0" for turn in live) == is_kept
     assert not any("EXTERNAL" in turn.text for turn in live)
+
+
+@pytest.mark.parametrize(("first", "what"), [(0, "session"), (0, "claim"), (1, "claim")])
+def test_what_was_forgotten_in_a_copy_or_its_original_stays_out_of_the_other(memory, copied, first, what):
+    memory.import_paths([copied[first]])
+    if what == "claim":
+        memory.dream()
+        memory.forget(next(claim.id for claim in memory.claims() if "Leeds" in claim.text))
+    else:
+        memory.forget(session="copy")
+    for _ in range(2):
+        memory.import_paths(copied[::-1])
+        assert "Leeds" not in str(stored(memory))
+
+
+def test_a_prompt_that_an_earlier_reader_took_for_the_users_is_withdrawn(memory, tmp_path, monkeypatch):
+    notice = "Background execution update:\n<background_output>\na\n</background_output>"
+    path = save(tmp_path / "a.jsonl", gemini("s", "Go", "ok", notice, "seen"))
+    with monkeypatch.context() as patch:
+        patch.setattr("brain.importers.readers.gemini_cli._HOST_MESSAGES", ())
+        memory.import_paths([path])
+    memory.import_paths([path])
+    assert [turn.live for turn in stored(memory)["s"]] == [True, True, False, True]
 
 
 def test_gemini_clis_other_routes(typed):

@@ -27,7 +27,9 @@ def recognises(value: object) -> bool:
 
 def _is_thread(thread: Fields) -> bool:
     has_id = (thread.text("id") or "").startswith("T-")
-    return has_id and thread.has("messages") and thread.has("v", "env", "agentmode", "nextmessageid")
+    return (
+        has_id and thread.has("messages") and thread.has("v", "created", "env", "agentmode", "nextmessageid")
+    )
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
@@ -87,8 +89,12 @@ def _add(message: Fields, prompt_role: Role, dialogue: Dialogue, report: Report)
         if kind == "tooluse":
             dialogue.call(block.text("name"), block.get("input"), block.text("id"))
         elif kind == "toolresult":
-            _add_result(Fields(block.get("run")), block.text("tooluseid"), dialogue)
+            run = block.get("run") or {"status": "done", "result": block.get("content")}
+            _add_result(Fields(run), block.text("tooluseid"), dialogue)
         elif kind == "manualbashinvocation":
+            arguments = Fields(block.get("args"))
+            if command := arguments.text("cmd"):
+                dialogue.say(prompt_role, " ".join([f"!{command}", *map(str, arguments.items("args"))]))
             dialogue.call("shell", block.get("args"))
             _add_result(Fields(block.get("toolrun")), None, dialogue)
         elif role != "info" and kind not in _OTHER_BLOCKS and text_or_placeholder(block) is None:

@@ -5,12 +5,11 @@ history sent to the model, which has the tool calls. Either file is also read al
 """
 
 import contextlib
-import json
-import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from heapq import merge
 from itertools import accumulate
 from pathlib import Path
@@ -46,7 +45,8 @@ _REPLIES = (
     "plan_mode_response",
     "act_mode_respond",
 )
-_TAIL_BYTES = 1 << 18
+_HANDS_OVER = re.compile(rb'"ask": ?"new_task"|\\"tool\\": ?\\"newTask\\"')
+_WORD = re.compile(r"\w+")
 
 
 def recognises(value: object) -> bool:
@@ -99,8 +99,8 @@ def _read_task(chat: list[Fields], history: list[Fields], report: Report) -> Ite
     role: Role = "agent" if is_delegated else "user"
     messages = _from_history(history, _history_times(history, chat, report), Dialogue(task), role, report)
     if chat:
-        tools = (message for message in messages if message.role == "tool")
-        messages = tuple(_interleave(_from_chat(chat, Dialogue(task), role, report), tools))
+        shown = _from_chat(chat, Dialogue(task), role, report)
+        messages = tuple(_interleave(shown, _not_shown(messages, shown)))
     opening = _opening(history)
     session = SourceSession(
         # Cline numbers its tasks by the time.
@@ -122,18 +122,41 @@ def _time_in(task: str | None) -> datetime | None:
 
 
 def _was_handed_over(folder: Path, prompt: str | None) -> bool:
-    """Whether the model of Cline's previous task wrote this one's prompt, with its `new_task` tool."""
-    if not (prompt and folder.name.isdecimal()):
-        return False
-    with contextlib.suppress(OSError, ValueError):
-        earlier = (name for name in os.listdir(folder.parent) if name.isdecimal() and name < folder.name)  # noqa: PTH208
-        chat = folder.parent / max(earlier) / CHAT
-        if chat.is_file():
-            with chat.open("rb") as file:
-                file.seek(max(chat.stat().st_size - _TAIL_BYTES, 0))
-                ask = f'"ask":"new_task","text":{json.dumps(prompt, ensure_ascii=False)[:-1]}'
-                return ask.encode() in file.read()
+    """Whether the model of another task wrote this one's prompt, with its `new_task` tool."""
+    with contextlib.suppress(OSError):
+        return bool(prompt) and _words(prompt) in _handed_over(frozenset(folder.parent.iterdir()))
     return False
+
+
+@lru_cache(maxsize=1)
+def _handed_over(tasks: frozenset[Path]) -> set[tuple[str, ...]]:
+    """A model asks before the new task's folder is made, so the answer holds until there is another."""
+    prompts = set()
+    for chat in (task / CHAT for task in tasks):
+        with contextlib.suppress(OSError, ValueError, FormatError, RecursionError):
+            if chat.is_file() and _HANDS_OVER.search(chat.read_bytes()):
+                for entry in (Fields(item) for record in records_of(chat) for item in as_list(record.value)):
+                    call = Fields(
+                        decode_json_object(entry.get("text")) if entry.word("ask") == "tool" else None
+                    )
+                    if entry.word("ask") == "new_task" or call.text("tool") == "newTask":
+                        prompts.add(_words(call.text("content") or entry.text("text")))
+    return prompts - {()}
+
+
+def _words(text: str | None) -> tuple[str, ...]:
+    """The hosts reword mentions and commands, and escape characters, but keep the other words."""
+    return tuple(_WORD.findall((text or "").casefold()))
+
+
+def _not_shown(history: Iterable[Message], shown: Iterable[Message]) -> Iterator[Message]:
+    """Yield the tool turns, and prompts that the chat lacks, as it long did those after too many mistakes."""
+    said = [set(_words(message.text)) for message in shown if message.role != "assistant"]
+    for message in history:
+        words = set(_words(message.text)) if message.role == "user" else set()
+        is_new = words and not any(2 * len(words & other) > min(len(words), len(other)) for other in said)
+        if is_new or message.role == "tool":
+            yield message
 
 
 def _opening(history: list[Fields]) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from brain.errors import FormatError
 from brain.formats.source import Message, Notice, SourceSession
 from brain.importers.checkouts import remote_name
+from brain.importers.neighbours import metadata
 from brain.importers.readers.claude_code_messages import Authors, Dialogue
 from brain.importers.readers.codex_payloads import (
     call_message,
@@ -228,6 +229,7 @@ class _Rollout:
             folder=self.folder,
             passed_over=tuple(self.thread.prompt_times),
             copied=len(copied),
+            copied_from=_original_of(identity, self.report.path) if copied else None,
         )
 
     def _as_in_original(self, messages: list[Message]) -> Iterator[Message]:
@@ -266,6 +268,16 @@ class _Rollout:
                 yield replace(message, text=replies or message.text)
             else:
                 yield from with_wrappers_apart([message])
+
+
+def _original_of(thread: str | None, rollout: Path) -> str | None:
+    """The id of the Claude Code session that a thread copies, from the list in Codex's folder."""
+    homes = (folder.parent for folder in rollout.absolute().parents if folder.name.endswith("sessions"))
+    for home in homes:
+        for record in map(Fields, metadata(home / "external_agent_session_imports.json").items("records")):
+            if record.text("importedthreadid") == thread:
+                return PureWindowsPath(record.text("sourcepath") or "").stem or None
+    return None
 
 
 def _content(message: Fields, *names: str) -> object:

@@ -10,7 +10,7 @@ from brain.errors import FormatError
 from brain.formats.source import Notice, SourceSession
 from brain.importers.dialogue import Dialogue
 from brain.importers.messages import decode_json_object, output_text, paragraphs
-from brain.importers.neighbours import metadata, path_of
+from brain.importers.neighbours import path_of, workspace_folder
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
@@ -115,13 +115,7 @@ def _slot(holder: object, step: object) -> tuple[Any, Any]:
 
 def _workspace(log: Path) -> str | None:
     """Return the folder that VS Code notes beside `chatSessions`."""
-    if log.parent.name != "chatSessions":
-        return None
-    workspace = metadata(log.absolute().parent.with_name("workspace.json"))
-    file = path_of(workspace.get("workspace")) or ""
-    # A workspace that was never saved lies in VS Code's own folder.
-    beside = file.rpartition("/")[0] if file.endswith(".code-workspace") else None
-    return path_of(workspace.get("folder")) or beside
+    return workspace_folder(log.absolute().parents[1]) if log.parent.name == "chatSessions" else None
 
 
 def _add_request(request: Fields, dialogue: Dialogue, *, is_last: bool) -> None:

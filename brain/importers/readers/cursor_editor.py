@@ -1,13 +1,11 @@
 """Reader for the database of Cursor's editor. A chat is a "composer", and its messages are "bubbles"."""
 
 import contextlib
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from brain.errors import FormatError
 from brain.formats.session import Role
@@ -20,6 +18,7 @@ from brain.importers.messages import (
     tool_call,
     tool_result,
 )
+from brain.importers.neighbours import first_folder, path_of, workspace_folder
 from brain.importers.report import Report
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.sqlite import Database
@@ -28,7 +27,9 @@ from brain.importers.streams.sqlite import Database
 TABLES = ("cursorDiskKV",)
 
 _CHAT = "composerData:"
+_COMPOSERS, _TABS = "composer.composerData", "workbench.panel.aichat.view.aichat.chatdata"
 _USER, _ASSISTANT = 1, 2
+_TYPES = {"user": _USER, "ai": _ASSISTANT}
 _PATH_NAMES = ("relativeWorkspacePath", "targetFile")
 
 
@@ -39,7 +40,8 @@ def recognises_database(database: Database) -> bool:
 def session_ids(database: Database) -> list[str]:
     keys = database.values("SELECT key AS value FROM cursorDiskKV WHERE key > ? AND key < ?", *_range(_CHAT))
     names = [str(key).removeprefix(_CHAT) for key in keys]
-    return sorted(names, key=lambda name: _peek(_value(database, _CHAT + name)).integer("createdat") or 0)
+    names.sort(key=lambda name: _peek(_value(database, _CHAT + name)).integer("createdat") or 0)
+    return [*(name for name, (_, is_there) in _workspaces(database).items() if is_there), *names]
 
 
 def stamp(database: Database, session_id: str) -> object:
@@ -58,12 +60,16 @@ def has_chat(path: Path, session_id: str) -> bool:
 
 
 def read_session(database: Database, session_id: str, report: Report) -> SourceSession | None:
-    value = _value(database, _CHAT + session_id)
-    if not value:  # Deleted.
+    storage, is_there = _workspaces(database).get(session_id, (None, False))
+    if value := _value(database, _CHAT + session_id):
+        chat = Fields(report.decode(value))
+    elif storage and is_there:
+        chat = _chats_in(storage).get(session_id, Fields(None))
+    else:  # Deleted.
         return None
-    chat = Fields(report.decode(value))
     role: Role = "agent" if chat.get("subagentinfo") or chat.flag("isbestofnsubcomposer") else "user"
-    folder = _folder_of(Fields(chat.get("workspaceidentifier")).get("uri"))
+    workspace = Fields(chat.get("workspaceidentifier"))
+    folder = path_of(workspace.get("uri")) or first_folder(workspace.get("configpath"))
     messages: list[Message] = []
     for bubble in _bubbles(database, session_id, chat, report):
         time = report.time(bubble, "createdat", "timestamp")
@@ -72,7 +78,7 @@ def read_session(database: Database, session_id: str, report: Report) -> SourceS
     if not messages:
         return None
     messages[0] = replace(messages[0], branch=chat.text("createdonbranch") or _only_branch(chat))
-    folder = folder or _workspace_folders(database.path, database.path.stat().st_mtime_ns).get(session_id)
+    folder = folder or (workspace_folder(storage) if storage else None)
     return SourceSession(
         source="cursor",
         id=session_id,
@@ -132,20 +138,31 @@ def _bubbles(database: Database, session_id: str, chat: Fields, report: Report) 
 
 
 def _pieces(bubble: Fields, role: Role, report: Report) -> Iterator[Message]:
-    kind, text = bubble.integer("type"), bubble.text("text", "rawtext")
+    kind, text = _TYPES.get(bubble.word("type"), bubble.integer("type")), bubble.text("text", "rawtext")
     if kind == _USER:
         # Cursor writes prompts itself, as when a background task ends or a plan is started.
         is_generated = bubble.flag("issimulatedmsg") or bubble.flag("isplanexecution")
+        text = text or _plain(decode_json_object(bubble.text("richtext", "inittext"))).strip()
         if text := text or ("[image]" if bubble.items("images") else None):
             yield Message("agent" if is_generated else role, text)
-        elif '"text":' in (bubble.text("richtext") or ""):
-            report.unknown("a prompt in rich text only")
     elif kind == _ASSISTANT:
         if text and not bubble.flag("isthought"):
             yield Message("assistant", text)
         yield from _tool_use(Fields(bubble.get("toolformerdata")))
     elif text:
         report.unknown_message("type", bubble.get("type"))
+
+
+def _plain(node: object) -> str:
+    """The text in the state of the input box, which is a tree of paragraphs."""
+    fields = Fields(node)
+    text = fields.get("text")
+    children = "".join(map(_plain, fields.items("children") or filter(None, [fields.get("root")])))
+    return (
+        text
+        if isinstance(text, str)
+        else children + "\n" * (fields.word("type") in ("paragraph", "linebreak"))
+    )
 
 
 def _tool_use(use: Fields) -> Iterator[Message]:
@@ -173,27 +190,35 @@ def _only_branch(chat: Fields) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def _folder_of(uri: object) -> str | None:
-    """The path of a URI, which is text or an object. In a remote workspace it is the other machine's."""
-    if isinstance(uri, str):
-        with contextlib.suppress(ValueError):
-            uri = {"path": unquote(urlsplit(uri).path)}
-    return re.sub(r"^/(?=[A-Za-z]:)", "", Fields(uri).text("fspath", "path") or "") or None
+# Workspaces' own databases. They list the chats that do not name their folder, and hold the oldest ones.
+
+
+def _workspaces(database: Database) -> dict[str, tuple[Path, bool]]:
+    """The storage folder of each chat's workspace, and whether the messages are there too."""
+    return _list_workspaces(database.path, database.path.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=1)
-def _workspace_folders(path: Path, _modified: int) -> dict[str, str]:
-    """Each chat's folder. Older chats do not name theirs: the workspace's own database lists them."""
-    folders: dict[str, str] = {}
-    for file in sorted(path.parent.parent.glob("workspaceStorage/*/workspace.json")):
-        with (
-            contextlib.suppress(FormatError, OSError, ValueError, RecursionError),
-            contextlib.closing(Database(file.with_name("state.vscdb"))) as database,
-        ):
-            database.readable = ("ItemTable",)
-            row = database.row("SELECT value FROM ItemTable WHERE key = 'composer.composerData'")
-            listing = _peek(row.get("value"))
-            names = [Fields(chat).get("composerid") for chat in listing.items("allcomposers")]
-            if folder := _folder_of(Fields(json.loads(file.read_bytes())).get("folder")):
-                folders |= {str(name): folder for name in (*names, *listing.items("selectedcomposerids"))}
-    return folders
+def _list_workspaces(path: Path, _modified: int) -> dict[str, tuple[Path, bool]]:
+    return {
+        name: (file.parent, bool(chat.items("conversation")))
+        for file in sorted(path.parent.parent.glob("workspaceStorage/*/workspace.json"))
+        for name, chat in _chats_in(file.parent).items()
+    }
+
+
+def _chats_in(storage: Path) -> dict[str, Fields]:
+    with (
+        contextlib.suppress(FormatError, OSError, ValueError, RecursionError),
+        contextlib.closing(Database(storage / "state.vscdb")) as database,
+    ):
+        database.readable = ("ItemTable",)
+        query = "SELECT value FROM ItemTable WHERE key = ?"
+        listing, panel = (_peek(database.row(query, key).get("value")) for key in (_COMPOSERS, _TABS))
+        chats = {str(name): Fields(None) for name in listing.items("selectedcomposerids")}
+        chats |= {str(chat.get("composerid")): chat for chat in map(Fields, listing.items("allcomposers"))}
+        for tab in map(Fields, panel.items("tabs")):
+            chat = {"name": tab.get("chattitle"), "createdat": tab.get("lastsendtime")}
+            chats[str(tab.get("tabid"))] = Fields(chat | {"conversation": tab.items("bubbles")})
+        return chats
+    return {}

@@ -145,6 +145,7 @@ class _Chat:
 
     def session(self, report: Report) -> SourceSession:
         messages: list[Message] = []
+        prompts = []
         for name, (entry, place) in self._entries.items():
             report.place = place
             key = message_key(self.id, name if entry.get("id") else None)
@@ -154,6 +155,7 @@ class _Chat:
             except FormatError as error:
                 report.lose(error)
                 continue
+            prompts += [key] if key and entry.word("type") == "user" and entry.get("content") else []
             messages += (replace(message, withdrawn=name in self._rewound) for message in converted)
         folder = self._folder() or _project_root(report.path)
         return SourceSession(
@@ -163,6 +165,7 @@ class _Chat:
             title=self.title,
             started=self.started,
             folder=folder,
+            passed_over=tuple(prompts),
         )
 
     def _folder(self) -> str | None:

@@ -95,6 +95,7 @@ def _header(database: Database, session_id: str) -> Fields:
 # Messages, which are the same in all three.
 
 _INJECTED = tag_pattern("info-msg", "turn-context", "shell_history")
+_AFTER_SUMMARY = "The previous message contains a summary that was prepared"
 _NOT_DIALOGUE = (
     *("thinking", "redactedthinking", "reasoning", "toolconfirmationrequest", "actionrequired"),
     *("systemnotification", "contextlengthexceeded", "summarizationrequested", "conversationcompacted"),
@@ -128,6 +129,10 @@ class _Log:
             self._follows_summary = role == "assistant"
             if role == "user" and text == self._last_prompt and not metadata.flag("agentvisible"):
                 self._last_prompt = ""
+            return
+        # Before there were marks, the summary was known only by the reply after it.
+        if role == "assistant" and text.startswith(_AFTER_SUMMARY):
+            del self._messages[-1:]
             return
         is_repeat = self._follows_summary and text == self._last_prompt
         self._follows_summary = False

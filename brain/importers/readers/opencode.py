@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from brain.formats.session import Role
@@ -35,18 +36,21 @@ def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Noti
 
 
 def session_of(info: Fields, entries: list[object], report: Report) -> SourceSession:
-    title = info.text("title") or ""
+    title, passed_over = info.text("title") or "", list[datetime]()
     return SourceSession(
         source="opencode",
         id=info.text("id"),
-        messages=tuple(with_wrappers_apart(_messages(info, entries, report))),
+        messages=tuple(with_wrappers_apart(_messages(info, entries, report, passed_over))),
         title=None if title.startswith(("New session - ", "Child session - ")) else title or None,
         started=report.time(Fields(info.get("time")), "created"),
         folder=info.text("directory"),
+        passed_over=tuple(passed_over),
     )
 
 
-def _messages(session: Fields, entries: list[object], report: Report) -> Iterator[Message]:
+def _messages(
+    session: Fields, entries: list[object], report: Report, passed_over: list[datetime]
+) -> Iterator[Message]:
     keys, is_undone = ContentKeys(), False
     role: Role = "agent" if session.text("parentid") else "user"
     last_prompt, may_repeat = "", False
@@ -71,6 +75,8 @@ def _messages(session: Fields, entries: list[object], report: Report) -> Iterato
         elif times.has("completed") and not info.flag("summary"):
             pieces = _reply(parts)
         time = report.time(times, "created")
+        if time and info.word("role") == "user" and parts and not pieces:
+            passed_over.append(time)
         previous: str | None = None
         for piece in pieces:
             # Key by time and text: a fork preserves both, and changes every id.

@@ -202,6 +202,7 @@ class _Log:
             title=self.title,
             started=self.started,
             folder=self.folder,
+            passed_over=tuple(message.time for message in messages if message.time and not message.text),
         )
 
 

@@ -19,8 +19,7 @@ from brain.importers.checkouts import Place, is_folder, place_of
 from brain.importers.documents import SourceDocument, downgrade_if_unrelated
 from brain.importers.files import find_files
 from brain.ops.erasure import finish_if_pending
-from brain.ops.importing import tombstone_checks
-from brain.ops.importing.copies import without_known_copy
+from brain.ops.importing import copies, tombstone_checks
 from brain.ops.importing.documents import DocumentMatcher, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
 from brain.ops.importing.misreads import Misreads
@@ -253,7 +252,7 @@ class _Batch:
         """Import the sessions that copy another host's. Call after reading: the original may come last."""
         for item, place, file in self._copies:
             try:
-                session = without_known_copy(self.tree, item)
+                session = copies.without_known_copy(self.tree, item)
                 self._import_session(session, session.messages, place, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
@@ -308,11 +307,13 @@ class _Batch:
     ) -> None:
         tombstones = self.tree.tombstones
         redacted = with_safe_labels(item, safe or safe_messages(item, self._tool_chars, tombstones.phrases))
+        has_messages, earlier = bool(redacted.messages), dict(copies.copies_of(self.tree, redacted))
+        redacted = copies.without_forgotten_turns(self.tree, redacted, list(earlier.values()))
         clean = tombstone_checks.scrub_session(tombstones, redacted)
         names = candidate_ids(item, redacted, self._tool_chars)
         path, stored = find_stored(self.tree, names, redacted, clean)
         incoming = tombstone_checks.scrub_update(tombstones, stored, redacted, clean)
-        emptied = bool(redacted.messages) and not incoming.messages
+        emptied = has_messages and not incoming.messages
         forgotten = self._assigner.is_forgotten(self.tree, place) or tombstones.blocks_project(
             redacted.project
         )
@@ -336,6 +337,9 @@ class _Batch:
             self.notices.append(Notice(str(file), reason, lost=False))
         if written := self._store(path, stored, session, None if forgotten else place, file):
             check_early(self.tree, written, _POLICY, {message.text for message in redacted.messages})
+        for copy_path, copy in earlier.items() if path or written else ():
+            if (rest := copies.without_copied_turns(copy, clean)) != copy:
+                self._withdraw(copy_path, rest, file)
 
     def _store(
         self, path: str | None, stored: Session, session: Session, place: Place | None, file: Path

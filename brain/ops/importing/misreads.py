@@ -16,7 +16,7 @@ from brain.ops.sanitize import safe_text
 from brain.wiki import sessions
 from brain.wiki.tree import Tree
 
-_ONCE_NOTES = ("aider",)
+_ONCE_NOTES = ("aider", "cursor")
 _ONCE_NATIVE = ("amp", "cline-cli")
 
 

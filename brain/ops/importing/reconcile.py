@@ -11,6 +11,7 @@ from brain.formats import layout
 from brain.formats.order import Order
 from brain.formats.session import PROMPT_ROLES, Session, Turn, is_same_message
 from brain.formats.source import Message, SourceSession
+from brain.importers.messages import is_uuid
 from brain.importers.transcripts import OWN_OUTPUT
 from brain.ops.importing import tombstone_checks
 from brain.ops.importing.placing import place_turns
@@ -40,6 +41,9 @@ def is_same_session(stored: Session, incoming: SourceSession) -> bool:
     A false match withdraws turns, while a false mismatch only duplicates them, so doubt returns False.
     """
     if {turn.key for turn in stored.turns if turn.key} & {message.key for message in incoming.messages}:
+        return True
+    # Cursor's stores word a chat differently, but agree on its id.
+    if stored.source == "cursor" and is_uuid(incoming.id):
         return True
     # Ignore system prompts, which unrelated conversations share.
     turns = [turn for turn in stored.turns if turn.role != "system"] or list(stored.turns)
@@ -76,6 +80,8 @@ def reconcile(stored: Session, incoming: SourceSession) -> Session:
 
     A message is new if the source grew or was edited, or if an earlier reader missed or misread it.
     """
+    if incoming.is_outline and stored.turns and (stored.title or (stored.started and stored.started.second)):
+        return stored
     messages = incoming.messages
     matches = _match(stored.in_order(), messages, keys_can_change=stored.source in _KEYED_BY_CONTENT)
     pairs = [(turn.number, message) for turn, message in zip(matches, messages, strict=True) if turn]
