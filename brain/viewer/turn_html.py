@@ -133,7 +133,7 @@ def _make_safe(block: Token) -> None:
         if token.type == "link_open":
             target = str(token.attrs["href"])
             attributes = external_link(target)
-            tag, token.attrs = ("a", attributes) if attributes else ("span", {"title": target})
+            tag, token.attrs = "a" if attributes else "span", attributes or {"title": target}
         if token.type in ("link_open", "link_close"):
             token.tag = tag
 
