@@ -68,6 +68,7 @@ if TYPE_CHECKING:
     import brain.ops.pin
     import brain.ops.policy
     import brain.ops.promote
+    import brain.ops.publishing.operation
     import brain.ops.query
     import brain.ops.reindex
     import brain.ops.remember
@@ -216,6 +217,7 @@ class Operations:
     sources = register(lambda: brain.ops.importing.operations.list_sources)
     remove_source = register(lambda: brain.ops.importing.operations.remove_source)
     sync = register(lambda: brain.ops.sync.operation.sync)
+    publish = register(lambda: brain.ops.publishing.operation.publish)
     settle = register(lambda: brain.ops.settle.settle)
     dream = register(lambda: dream.operations.run_dream)
 

@@ -23,7 +23,7 @@ from brain.store.ledger import Ledger
 from brain.text.own_output import claim_ids, mark
 
 if TYPE_CHECKING:
-    from brain.hosts import HookFormat
+    from brain.hosts import HookFormat, Integration
 
 _INPUT_SECONDS = 0.5
 _MAX_INPUT_BYTES = 16 * 1024 * 1024
@@ -53,6 +53,7 @@ class _Hook:
         self._event = event
         self._root: Path | None = None
         self._format: HookFormat | None = None
+        self._instructions_file = "CLAUDE.md"
         self._started = time.monotonic()
         self._timeout = _CACHED_SECONDS
         self._texts: list[str] = []
@@ -80,7 +81,8 @@ class _Hook:
             raise NotFoundError("You have no memory yet. Make one with `brain init`.")
         host, arguments = _take_option("--host", arguments)
         if host:
-            self._format = _hook_format(host)
+            integration = _integration(host)
+            self._format, self._instructions_file = integration.hook_format, integration.instructions_file
             hook_runs.record(host, self._event)
         if arguments:
             self._record_error(f"These arguments were ignored: {' '.join(arguments)}")
@@ -154,6 +156,7 @@ class _Hook:
         if (source == "resume" or brief) and ledger.has_started():
             return
 
+        from brain.hooks.host_context import NOTHING, Loaded
         from brain.hooks.session_start import start_context
         from brain.hooks.trial import NOTICE, enrol
 
@@ -170,7 +173,13 @@ class _Hook:
 
         def compose() -> None:
             index, folder = not is_withheld(), hook_input.folder or str(Path.cwd())
-            texts.append(start_context(root, folder, session, self._on_rebuild, index=index, brief=brief))
+            # Some subagents are not given the project's instructions.
+            loaded = NOTHING if brief else Loaded.read(folder, self._instructions_file)
+            texts.append(
+                start_context(
+                    root, folder, session, self._on_rebuild, index=index, brief=brief, loaded=loaded
+                )
+            )
 
         def on_timeout() -> None:
             was_owed = ledger.is_start_owed()
@@ -214,6 +223,7 @@ class _Hook:
     def _push(self, root: Path, hook_input: HookInput) -> None:
         """Print the claims for a prompt or a tool call. If they take too long, print nothing."""
         from brain.hooks import push
+        from brain.hooks.host_context import Loaded
         from brain.hooks.trial import is_withheld
 
         ledger = Ledger(root, hook_input.session, hook_input.agent)
@@ -224,10 +234,15 @@ class _Hook:
         def compose() -> None:
             if is_withheld(root, hook_input.session):
                 return
+            loaded = Loaded.read(folder, self._instructions_file)
             if self._event == PROMPT:
-                texts.append(push.for_prompt(root, folder, hook_input.prompt, ledger, self._on_rebuild))
+                texts.append(
+                    push.for_prompt(root, folder, hook_input.prompt, ledger, self._on_rebuild, loaded)
+                )
             else:
-                texts.append(push.for_tool(root, folder, hook_input.tool, hook_input.arguments, ledger))
+                texts.append(
+                    push.for_tool(root, folder, hook_input.tool, hook_input.arguments, ledger, loaded)
+                )
 
         self._run_until(
             compose,
@@ -267,12 +282,12 @@ class _Hook:
             thread.join(0.02)
 
 
-def _hook_format(name: str) -> "HookFormat | None":
+def _integration(name: str) -> "Integration":
     from brain.hosts import find_host
 
     if not ((host := find_host(name)) and host.integration):
         raise UsageError(f"Brain has no hooks for the host {name!r}. `brain connect` lists the hosts.")
-    return host.integration.hook_format
+    return host.integration
 
 
 def _take_option(name: str, arguments: list[str]) -> tuple[str | None, list[str]]:

@@ -26,7 +26,10 @@ JOURNAL = "journal"
 CLIPPING = "clipping"
 INSTRUCTIONS = "agent-instructions"
 AGENT_MEMORY = "agent-memory"
-FILE_SOURCES = (NOTE, JOURNAL, CLIPPING, INSTRUCTIONS, AGENT_MEMORY)
+PUBLISHED = "published"
+FILE_SOURCES = (NOTE, JOURNAL, CLIPPING, INSTRUCTIONS, AGENT_MEMORY, PUBLISHED)
+PROJECT_SPEAKER = "The project's documentation"
+"""The speaker of a statement that a teammate published. It is never the owner's word."""
 
 # Text that an agent stores by itself is labelled, so that it is never taken for the owner's.
 AGENT_SOURCE = "brain-agent"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from brain.formats import layout
+from brain.hooks.host_context import NOTHING, Loaded
 from brain.ops.context.tokens import BYTES_PER_TOKEN, bytes_in
 from brain.store import ledger
 from brain.store.catalog_reader import CatalogReader, StaleCatalogError, open_catalog
@@ -26,7 +27,12 @@ _TOOL_HEAD = "From memory, about this file or command:"
 
 
 def for_prompt(
-    root: Path, folder: str, prompt: str, conversation: Ledger, on_rebuild: Callable[[], None] = lambda: None
+    root: Path,
+    folder: str,
+    prompt: str,
+    conversation: Ledger,
+    on_rebuild: Callable[[], None] = lambda: None,
+    loaded: Loaded = NOTHING,
 ) -> str:
     """The claims that bear on a prompt typed in `folder`. `on_rebuild` is called if the catalog is stale."""
     from brain.hooks.prompt_match import matching_claims
@@ -35,7 +41,7 @@ def for_prompt(
         with open_catalog(root) as whole:
             catalog = _scoped(root, whole, folder)
             claim_ids = matching_claims(catalog, prompt, ledger.counts(root))
-            return _text(root, catalog, _PROMPT_HEAD, claim_ids, len(claim_ids), conversation)
+            return _text(root, catalog, _PROMPT_HEAD, claim_ids, len(claim_ids), conversation, loaded)
 
     try:
         return compose()
@@ -52,7 +58,12 @@ def for_prompt(
 
 
 def for_tool(
-    root: Path, folder: str, tool: str, arguments: Mapping[str, object], conversation: Ledger
+    root: Path,
+    folder: str,
+    tool: str,
+    arguments: Mapping[str, object],
+    conversation: Ledger,
+    loaded: Loaded = NOTHING,
 ) -> str:
     """The traps and rules for a tool call. Calls are frequent, so none waits for a stale catalog."""
     from brain.hooks.tool_match import Action, matching_claims
@@ -66,7 +77,7 @@ def for_tool(
                 return ""
             catalog = _scoped(root, whole, folder)
             claim_ids = matching_claims(catalog, action, ledger.counts(root))
-            return _text(root, catalog, _TOOL_HEAD, claim_ids, _TOOL_LINES, conversation)
+            return _text(root, catalog, _TOOL_HEAD, claim_ids, _TOOL_LINES, conversation, loaded)
     except StaleCatalogError:
         return ""
 
@@ -88,13 +99,19 @@ def _scoped(root: Path, whole: CatalogReader, folder: str) -> CatalogReader:
 
 
 def _text(
-    root: Path, catalog: CatalogReader, head: str, claim_ids: Iterable[str], limit: int, conversation: Ledger
+    root: Path,
+    catalog: CatalogReader,
+    head: str,
+    claim_ids: Iterable[str],
+    limit: int,
+    conversation: Ledger,
+    loaded: Loaded,
 ) -> str:
     """The best `limit` claims, less those already shown: worse ones do not move up to take their place."""
     room, shown = PROMPT_TOKENS * BYTES_PER_TOKEN - bytes_in(f"{mark(head)}\n"), conversation.shown()
     lines: dict[str, str] = {}
     for claim_id in claim_ids:
-        if claim_id in shown:
+        if claim_id in shown or _is_loaded(catalog, claim_id, loaded):
             limit -= 1
         elif (line := _line(catalog, claim_id)) and bytes_in(line) < room:
             lines[claim_id], room = line, room - bytes_in(line) - 1
@@ -102,6 +119,16 @@ def _text(
             break
     new = conversation.record_push(lines) if lines else []
     return mark("\n".join((head, *(lines[claim_id] for claim_id in new)))) if new else ""
+
+
+def _is_loaded(catalog: CatalogReader, claim_id: str, loaded: Loaded) -> bool:
+    query = (
+        "SELECT text, evidence FROM {db}.previews WHERE id = ?"
+        " AND path IN (SELECT path FROM {db}.claims WHERE id = ?)"
+    )
+    return bool(loaded.statements) and any(
+        loaded.has(*row) for row in catalog.rows(query, claim_id, claim_id)
+    )
 
 
 def _line(catalog: CatalogReader, claim_id: str) -> str | None:

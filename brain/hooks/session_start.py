@@ -11,6 +11,7 @@ from brain.errors import NotFoundError
 from brain.formats import layout
 from brain.formats.policy import Policy
 from brain.formats.scope import Audience
+from brain.hooks.host_context import NOTHING, Loaded
 from brain.hooks.recent import RecentConversations, last_conversations
 from brain.hooks.start_lines import Line, Shown, StartLines
 from brain.hooks.trial import NOTICE
@@ -43,12 +44,13 @@ def start_context(
     *,
     index: bool = True,
     brief: bool = False,
+    loaded: Loaded = NOTHING,
 ) -> str:
     """The text for a conversation in `folder`, marked as Brain's own. `session` is the host's id for it.
 
     `on_rebuild` is called if the catalog is stale and must be updated first. With `index=False`, only the
     preferences are included: a trial must not make an agent break the owner's rules. The `brief` form has
-    only the rules and the checks, and is empty if there are none.
+    only the rules and the checks, and is empty if there are none. What the host has `loaded` is left out.
     """
     if not (root / layout.POLICY).is_file() or not (root / ".git").exists():
         raise NotFoundError(f"There is no memory at {root}. Make one with `brain init`.")
@@ -57,7 +59,7 @@ def start_context(
         with open_catalog(root) as catalog:
             projects = Projects.read(root, catalog)
             project = project_at(projects, folder, root)
-            builder = _Builder(catalog.for_audience(Audience(project)), catalog, root, owner, project)
+            builder = _Builder(catalog.for_audience(Audience(project)), catalog, root, owner, project, loaded)
             text = builder.build(projects, folder, session, index=index, brief=brief)
             catalog.require_unchanged(builder.lines.sources)
             catalog.require_evidence(claim_ids(text))
@@ -75,7 +77,7 @@ def start_context(
         with snapshot(git, silent) as tree:
             projects = Projects.read(root, tree)
             project = project_at(projects, folder, root)
-            builder = _Builder(scoped_to(tree, Audience(project)), tree, root, owner, project)
+            builder = _Builder(scoped_to(tree, Audience(project)), tree, root, owner, project, loaded)
             return builder.build(projects, folder, session, index=index, brief=brief)
 
 
@@ -92,13 +94,19 @@ class _Section:
 
 class _Builder:
     def __init__(
-        self, catalog: RowSource, unscoped: RowSource, root: Path, owner: str, project: str | None
+        self,
+        catalog: RowSource,
+        unscoped: RowSource,
+        root: Path,
+        owner: str,
+        project: str | None,
+        loaded: Loaded,
     ) -> None:
         """Text comes only from the scoped `catalog`. `unscoped` is used for dates and warnings."""
         self.lines = StartLines(catalog, unscoped, owner, project, ledger.counts(root))
         self._catalog, self._unscoped = catalog, unscoped
         self._root, self._owner, self._project = root, owner, project
-        self._shown = Shown()
+        self._shown, self._loaded = Shown(), loaded
         self._sections: list[_Section] = []
         self._room = 0
         self._recent: RecentConversations | None = None
@@ -164,7 +172,11 @@ class _Builder:
         for line in section.waiting:
             fits = size_of([line.text]) < room and size_of([self.lines.format(line)]) <= room
             # The first line that is left is checked too, because the section points to its file.
-            if (fits or not left) and (line in self._shown or not self.lines.is_current(line)):
+            if (fits or not left) and (
+                line in self._shown
+                or self._loaded.has(line.text, line.evidence)
+                or not self.lines.is_current(line)
+            ):
                 continue
             if fits:
                 self._shown.add(line)

@@ -203,6 +203,8 @@ class Integration(NamedTuple):
     """Whether Brain's plugin is enabled in the host. It does the work of `connect`."""
     own_file: OwnFile | None = None
     skills_folder: Callable[[], Path] | None = None
+    instructions_file: str = "AGENTS.md"
+    """The file of a project that the host loads by itself."""
     next_step: str = ""
     """What the user must still do in the host after connecting, if anything."""
 

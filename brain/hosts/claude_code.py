@@ -194,6 +194,7 @@ HOST: Host = Host(
     integration=Integration(
         server_file=lambda: (HOST.custom_folder() or Path.home()) / ".claude.json",
         server_options={"type": "stdio"},
+        instructions_file="CLAUDE.md",
         hooks_file=_settings_file,
         hooks=(
             Hook("SessionStart", "session-start", {"timeout": 10}),

@@ -114,6 +114,7 @@ HOST: Host = Host(
     integration=Integration(
         server_file=_settings_file,
         hooks_file=_settings_file,
+        instructions_file="GEMINI.md",
         # Timeouts are in milliseconds. Gemini CLI shows a hook's name while it runs.
         hooks=(
             Hook("BeforeAgent", "user-prompt", {"name": "brain-prompt", "timeout": 10_000}),

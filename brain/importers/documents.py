@@ -11,9 +11,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 from brain.errors import FormatError
-from brain.formats import layout
+from brain.formats import layout, markup
 from brain.formats.frontmatter import FrontMatter
-from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, JOURNAL, NOTE
+from brain.formats.published import Statement, find_block
+from brain.formats.session import AGENT_MEMORY, CLIPPING, INSTRUCTIONS, JOURNAL, NOTE, PUBLISHED
 from brain.formats.source import Notice, SourceSession
 from brain.importers.files import (
     AGENT_FILES,
@@ -56,10 +57,12 @@ class SourceDocument:
     """A working folder of the document's project."""
     project: str | None = None
     """Filled in by the import."""
+    published: tuple[Statement, ...] = ()
+    """The statements that `brain publish` wrote in the file. The body is without them."""
 
     @property
     def is_empty(self) -> bool:
-        return not self.body.strip() and "\n" not in self.head
+        return not self.body.strip() and "\n" not in self.head and not self.published
 
 
 def read_text_file(path: Path) -> Iterator[SourceDocument | SourceSession | Notice]:
@@ -117,6 +120,14 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
     name = clean(os.fsencode(path.stem).decode(errors="replace"))
     title = next(iter(fields.get("title", ())), None) or _title(body) or name
     source = _classify(path, fields)
+    block = None
+    # Between damaged markers, the statements are still known by their tags, and are not stored.
+    with contextlib.suppress(FormatError):
+        block = find_block(body)
+    if block:
+        body = block.before + block.after
+        if source != INSTRUCTIONS and not body.strip():
+            source, title, front = PUBLISHED, markup.plain(block.sheet.title) or title, FrontMatter.parse("")
     if source == NOTE and _is_saved_chat(body):
         source = CLIPPING
         yield Notice(str(path), "it reads as a saved chat, so none of it counts as your word", lost=False)
@@ -138,6 +149,7 @@ def _read(path: Path) -> Iterator[SourceDocument | Notice]:
         started=started,
         modified=modified_time(file),
         folder=_project_folder(file, source),
+        published=block.sheet.statements if block else (),
     )
 
 
@@ -246,7 +258,7 @@ def _project_folder(file: Path, source: str) -> str | None:
     home = Path(os.path.realpath(Path.home()))
     if file.parent == home or any(map(file.is_relative_to, host_folders())):
         return None
-    if source != INSTRUCTIONS and _is_in_vault(file):
+    if source not in (INSTRUCTIONS, PUBLISHED) and _is_in_vault(file):
         return None
     # A dotfiles repository in the home folder is not a project.
     root = next(
@@ -255,6 +267,8 @@ def _project_folder(file: Path, source: str) -> str | None:
     )
     if root is None and source == INSTRUCTIONS:
         root = file.parent.parent if file.parent.name == ".claude" else file.parent
+    if root is None and source == PUBLISHED:
+        root = next((parent for parent in file.parents if (parent / "AGENTS.md").is_file()), None)
     return str(root) if root else None
 
 

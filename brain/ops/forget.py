@@ -45,6 +45,9 @@ _COPIES_WARNING = (
     "Out of reach: other clones, backups, working sets on other machines, the original exports and "
     "transcripts, and whatever was sent to a model."
 )
+_PUBLISHED_WARNING = (
+    "If you have published it, run `brain publish` again and commit. That repository's history keeps it."
+)
 _DREAM_WARNING = "A Dream was running. It will not land, and the next write after it ends clears its trace."
 _MAX_LEFTOVERS_SHOWN = 10
 _SIMILAR_SHARE = 0.6
@@ -167,6 +170,7 @@ def _warnings(
                 "A copy that was published from it keeps the text."
             )
     yield _COPIES_WARNING
+    yield _PUBLISHED_WARNING
 
 
 # Planning

@@ -290,3 +290,20 @@ class SetupResult:
     @property
     def ok(self) -> bool:
         return not self.failures
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Published:
+    project: str
+    folder: str
+    statements: int
+    """How many the memory has for the project that may go out."""
+    left_out: dict[str, str]
+    """The project's other claims, by id, each with the reason."""
+    changed: tuple[str, ...]
+    """The files that are added or changed, as paths from the folder."""
+    deleted: tuple[str, ...]
+    diff: str
+    notes: tuple[str, ...]
+    written: bool
+    """False if the changes were only shown, or there are none."""

@@ -80,7 +80,7 @@ def document_previews(document: Document) -> Iterator[Row]:
                 evidence=json.dumps([(cited.path, cited.turn, cited.quote) for cited in claim.citations]),
             )
     if layout.is_page(path):
-        for headings, blocks in _hand_written_passages(document):
+        for headings, blocks in hand_written_passages(document):
             role = role_of_passage(headings)
             yield Row(path, None, role, None, ": ".join((*headings, _passage_text(blocks))))
 
@@ -113,12 +113,12 @@ def role_of_passage(headings: Sequence[str]) -> str:
     return role_of_heading(headings[-1] if headings else None) or "other"
 
 
-def _hand_written_passages(document: Document) -> list[tuple[list[str], list[Block]]]:
+def hand_written_passages(document: Document) -> list[tuple[list[str], list[Block]]]:
     """A page's text outside claims, under its headings, in the smallest groups that keep their meaning."""
     passages: list[tuple[list[str], list[Block]]] = []
     group: list[Block] = []
     for headings, block in blocks_with_headings(document):
-        if block.kind == "text" and (_is_code(block) or _is_statement(block)):
+        if block.kind == "text" and (is_code(block) or _is_statement(block)):
             if not (group and _continues(group, block)):
                 passages.append((headings, group := []))
             group.append(block)
@@ -127,7 +127,7 @@ def _hand_written_passages(document: Document) -> list[tuple[list[str], list[Blo
     return passages
 
 
-def _is_code(block: Block) -> bool:
+def is_code(block: Block) -> bool:
     return block.fenced or (not block.prose and block.raw.startswith(("    ", "\t")))
 
 
@@ -139,7 +139,7 @@ def _is_statement(block: Block) -> bool:
 def _continues(group: list[Block], block: Block) -> bool:
     """Whether the block is the group's code, nested item or next step, or part of the list it introduces."""
     first = group[0]
-    if _is_code(block) or block.depth is None:
+    if is_code(block) or block.depth is None:
         return True
     is_nested = block.depth > (first.depth or 0)
     if first.prefix.strip():
@@ -152,7 +152,7 @@ def _continues(group: list[Block], block: Block) -> bool:
 def _passage_text(blocks: list[Block]) -> str:
     lines: list[str] = []
     for block in blocks:
-        if _is_code(block) or block.prose == block.raw:
+        if is_code(block) or block.prose == block.raw:
             # Code and tables keep their lines.
             lines += [*([] if lines else [""]), *block.raw.splitlines()]
         else:

@@ -52,6 +52,7 @@ COMMANDS: dict[str, dict[str, str | None]] = {
     },
     "Agents": {
         "mcp": "servers",
+        "publish": "publish",
         "sandbox": "working_set",
         "serve": "servers",
         "watch": "imports",

@@ -258,9 +258,11 @@ class _Batch:
                 self.notices.append(Notice(str(file), str(error)))
 
     def _import_document(self, document: SourceDocument, place: Place | None, file: Path) -> None:
+        why_empty = "this memory published it" if document.published else "the file is empty"
+        document = self._documents.without_own_statements(document)
         path, stored = self._documents.find_stored(document)
         if path is None and document.is_empty:
-            self.notices.append(Notice(str(file), "the file is empty", lost=False))
+            self.notices.append(Notice(str(file), why_empty, lost=False))
             return
         path, stored, session = tombstone_checks.scrub_source_document(
             self.tree, self._documents, document, path, stored

@@ -11,9 +11,19 @@ from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 from brain.formats import layout
-from brain.formats.session import AGENT_MEMORY, CLIPPING, DOCUMENT, Role, Session, Turn
+from brain.formats.session import (
+    AGENT_MEMORY,
+    CLIPPING,
+    DOCUMENT,
+    PROJECT_SPEAKER,
+    PUBLISHED,
+    Role,
+    Session,
+    Turn,
+)
 from brain.importers.documents import SourceDocument, split_into_turns
 from brain.ops.sanitize import is_redacted, safe_label, safe_text
+from brain.store.publisher import Publisher, publisher_of
 from brain.text.secrets import comparison_key, redact
 from brain.text.secrets.private import user_patterns, without_user_patterns
 from brain.wiki import sessions
@@ -35,6 +45,15 @@ class DocumentMatcher:
         self._tree = tree
         self._paths = sessions.documents(tree)
 
+    def without_own_statements(self, document: SourceDocument) -> SourceDocument:
+        """What this memory published is no new evidence for it."""
+        theirs = tuple(line for line in document.published if line.publisher not in self._publisher.own)
+        return replace(document, published=theirs)
+
+    @cached_property
+    def _publisher(self) -> Publisher:
+        return publisher_of(self._tree.git)
+
     def find_stored(self, document: SourceDocument) -> tuple[str | None, Session]:
         """Return the stored transcript's path and session, or None and an empty session if it is new."""
         location = location_of(document.file)
@@ -49,17 +68,17 @@ class DocumentMatcher:
 
     def revise(self, stored: Session, document: SourceDocument) -> Session:
         """Return the stored session, updated to the document's current text."""
-        role, speaker = _role_and_speaker(document, self._tree.policy.owner)
+        author = _role_and_speaker(document, self._tree.policy.owner)
         texts = _texts(document)
         if stored.turns and user_patterns():
             # A redaction placeholder's length can move a split. Keep the old splits if the file is unchanged.
             with without_user_patterns():
                 plain = _texts(document)
-            if _turns(stored, plain, role, speaker, document) == stored.turns:
+            if _turns(stored, plain, author, document) == stored.turns:
                 texts = plain
         return replace(
             stored,
-            turns=_turns(stored, texts, role, speaker, document),
+            turns=_turns(stored, texts, author, document),
             source=document.source,
             source_id=location_of(document.file),
             title=safe_label(document.title),
@@ -187,8 +206,15 @@ def _lines(texts: Sequence[str]) -> set[str]:
 
 def _texts(document: SourceDocument) -> list[str]:
     # Redact the whole text, for a key that spans paragraphs, then each part, as the gate will see it.
-    pieces = (part for text in (document.head, document.body) for part in split_into_turns(safe_text(text)))
-    return list(filter(None, map(safe_text, pieces)))
+    whole = () if document.source == PUBLISHED else (document.head, document.body)
+    pieces = (part for text in whole for part in split_into_turns(safe_text(text)))
+    return [*filter(None, map(safe_text, pieces)), *_published_texts(document)]
+
+
+def _published_texts(document: SourceDocument) -> list[str]:
+    """A turn for each statement, so that a later publication withdraws only what it removes."""
+    texts = (f"{line.text}\n\n{line.code}" for line in document.published)
+    return list(filter(None, map(safe_text, texts)))
 
 
 def _role_and_speaker(document: SourceDocument, owner: str) -> tuple[Role, str | None]:
@@ -201,7 +227,7 @@ def _role_and_speaker(document: SourceDocument, owner: str) -> tuple[Role, str |
 
 
 def _turns(
-    stored: Session, texts: Sequence[str], role: Role, speaker: str | None, document: SourceDocument
+    stored: Session, texts: Sequence[str], author: tuple[Role, str | None], document: SourceDocument
 ) -> tuple[Turn, ...]:
     """Return the updated turns. Unchanged text keeps its turn, and forgotten text is not added again."""
     unmatched: defaultdict[tuple[Role, str], deque[Turn]] = defaultdict(deque)
@@ -219,8 +245,9 @@ def _turns(
             if candidates
         }
     )
-    new = []
+    new, published = [], set(_published_texts(document))
     for text in texts:
+        role, speaker = ("agent", PROJECT_SPEAKER) if text in published else author
         key = layout.short_hash(f"{stored.id}\n{text}", 16)
         candidates = unmatched[role, by_key.get((role, key), text)]
         if not candidates and is_redacted(text):

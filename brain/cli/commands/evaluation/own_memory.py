@@ -25,6 +25,21 @@ def coding(
         Path | None,
         typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Also score the judge's verdicts."),
     ] = None,
+    published: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Measure what `brain publish` wrote there. --export is for a reader."
+        ),
+    ] = None,
+    answers: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            metavar="FILE",
+            help="That reader's answers. --export is then for the judge.",
+        ),
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -33,6 +48,7 @@ def coding(
     Example: brain eval coding labels.json
     Example: brain eval coding labels.json --export judge/TASK.md
     Example: brain eval coding labels.json --verdicts judge/verdicts.jsonl
+    Example: brain eval coding labels.json --published shop --export reader/TASK.md
     """
     from brain.memory import Memory
     from evals.coding.judge import Task
@@ -40,10 +56,23 @@ def coding(
     from evals.coding.report import lines, measure, prepare_search
     from evals.scratch import fail_on_warning
 
-    require_whole(ctx)
-    labels, root = read_labels(path), require_memory(ctx.find_root().obj)
     if export and export.exists():
         raise UsageError(f"{export} already exists. Give --export the name of a new file.")
+    if answers and not (published and export):
+        raise UsageError("--answers needs --published and --export.")
+    if published:
+        from evals.coding.published import Trial
+
+        trial = Trial(path, published)
+        scores = trial.score(verdicts)
+        if export and answers:
+            trial.write_judges_task(export, answers)
+        elif export:
+            trial.write_readers_task(export)
+        show(scores, as_json, [*scores.lines(), *([f"The task is in {export}."] if export else [])])
+        return
+    require_whole(ctx)
+    labels, root = read_labels(path), require_memory(ctx.find_root().obj)
     if export and export.resolve().is_relative_to(root.resolve()):
         raise UsageError(f"{export} is inside the memory, which must not hold its labels. Name another path.")
     with progress_bar() as progress, Memory.open(root, progress=progress, warn=fail_on_warning) as memory:
