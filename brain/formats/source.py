@@ -1,8 +1,9 @@
 """The readers' output types: sessions as found in their source, before numbering and redaction."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from operator import attrgetter
+from typing import Any, NamedTuple
 
 from brain.formats.frozen import statically_frozen
 from brain.formats.session import Role, ToolPart
@@ -32,6 +33,18 @@ class Message:
 _message_fields = attrgetter(*(field.name for field in fields(Message)))
 
 
+class ResumePoint(NamedTuple):
+    """A line near the end of a log, from which its reader can go on without the lines before it."""
+
+    reader: str
+    """The name of a module in `brain.importers.readers`."""
+    line: int
+    messages: int
+    """How many of the session's messages come before the line."""
+    state: dict[str, Any]
+    """What the reader must know of the earlier lines, as JSON. It is stored, so it holds no dialogue."""
+
+
 @dataclass(frozen=True, slots=True)
 class SourceSession:
     source: str
@@ -51,6 +64,7 @@ class SourceSession:
 
     A turn that an earlier reader made of one is withdrawn. Absence alone could mean a shorter copy.
     """
+    resume: ResumePoint | None = field(default=None, compare=False)
     raw_opening: Message | None = None
     """For a message list with no id: its first message, with all that the host added."""
     is_outline: bool = False

@@ -137,6 +137,11 @@ class ContentKeys:
 
     _uses: Counter[str] = field(default_factory=Counter)
 
+    @classmethod
+    def after(cls, keys: Iterable[str]) -> "ContentKeys":
+        """The state after these keys were built."""
+        return cls(Counter(key.partition(":")[0] for key in keys))
+
     def next(self, *parts: object) -> str:
         key = digest(*parts)
         self._uses[key] += 1

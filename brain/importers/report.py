@@ -18,6 +18,8 @@ from brain.importers.streams.records import Record
 MAY_BE_LOST = "dialogue may be missing"
 """Marks a notice that Dream repeats as a warning when it reads the file."""
 
+CUT_OFF = "is cut off; it may still be being written"
+
 _MAX_LOSSES_LISTED = 20
 _MAX_KINDS_LISTED = 5
 _MAX_TEXTS_KEPT = 1000
@@ -60,6 +62,7 @@ class Report:
     has_sessions: bool = False
     place: str = ""
     """The reader's current position, such as `line 7`."""
+    line: int = 0
     _notices: list[Notice] = field(default_factory=list)
     _damaged: list[Notice] = field(default_factory=list)
     _damaged_lines: int = 0
@@ -74,9 +77,9 @@ class Report:
     def lines(self, records: Iterable[Record]) -> Iterator[Fields]:
         """Yield the objects of a log, even one that `jq -s` turned into a list, and report the rest."""
         for record in records:
-            self.place = f"line {record.line}"
+            self.place, self.line = f"line {record.line}", record.line
             if record.unfinished:
-                self.note(f"{self.place} is cut off; it may still be being written")
+                self.note(f"{self.place} {CUT_OFF}")
             elif record.damaged_line is not None:
                 self._damage(record.error, record.damaged_line)
             elif record.error:
@@ -131,6 +134,10 @@ class Report:
 
     def note(self, reason: str, withheld: Iterable[tuple[str, str]] = ()) -> None:
         self._notices.append(Notice(str(self.path), reason, lost=False, withheld=tuple(withheld)))
+
+    def refer_back(self) -> None:
+        """In a resumed read, report a record that earlier ones bear on. The log is then read whole."""
+        self.lose("the record refers to an earlier one")
 
     def lose(self, cause: object) -> None:
         """Report a record that could not be imported."""

@@ -11,7 +11,7 @@ import pytest
 from support import brain, git, session
 
 from brain import Memory
-from brain.ops.importing import incremental, reading
+from brain.ops.importing import checkpoints, incremental, reading
 from brain.ops.source_registry import source_paths
 from brain.settings import settings_file
 
@@ -106,7 +106,7 @@ def test_dream_reads_only_what_is_new_and_the_cache_is_never_wrong(run, memory, 
 @pytest.mark.parametrize("file", ["importers/readers/native.py", "ops/sanitize.py"])
 def test_the_importers_version_follows_their_code(tmp_path, monkeypatch, file):
     shutil.copytree(Path(incremental.__file__).parents[2], tmp_path / "brain")
-    monkeypatch.setattr(incremental, "__file__", str(tmp_path / "brain/ops/importing/incremental.py"))
+    monkeypatch.setattr(checkpoints, "__file__", str(tmp_path / "brain/ops/importing/checkpoints.py"))
     before = incremental.importer_version.__wrapped__()
     assert (tmp_path / "brain" / file).exists()
     (tmp_path / "brain" / file).write_text("NEW = 1")

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from brain.errors import FormatError
 from brain.formats.frozen import statically_frozen
-from brain.formats.source import Message, Notice, SourceSession
+from brain.formats.session import DIALOGUE_ROLES
+from brain.formats.source import Message, Notice, ResumePoint, SourceSession
 from brain.importers.readers.claude_code_injections import is_local_command, typed_command
 from brain.importers.readers.claude_code_messages import Authors, Dialogue, blocks_in
 from brain.importers.readers.claude_code_queue import Prompts, Queue
@@ -80,6 +83,19 @@ class _Entry:
     messages: list[Message]
 
 
+class _Start(NamedTuple):
+    """A record that starts a prompt or a reply while nothing is queued, and the state of the log there.
+
+    If all later records descend from it, they cannot change what was made of the earlier ones.
+    """
+
+    line: int
+    node: int
+    key: str
+    queued: int
+    authors: list[object]
+
+
 @dataclass(slots=True)
 class _Thread:
     dialogue: Dialogue
@@ -93,9 +109,13 @@ class _Thread:
     _replaced: set[str] = field(default_factory=set)
     prompt_keys: list[str] = field(default_factory=list)
     """Every key that any version of this reader could give to a prompt in these records."""
+    _earlier: set[str] = field(default_factory=set)
+    """In a resumed read, the ids that the earlier records have or replace."""
+    _start: _Start | None = None
+    _last_reply: str | None = None
 
     def add(self, record: Fields, kind: str, time: datetime | None) -> None:
-        uuid = record.text("uuid")
+        uuid, is_idle = record.text("uuid"), self._queue.is_empty
         if kind == "queue-operation":
             self._add_queued(self._queue.apply(record, time, partial(self.dialogue.prompt, record)), record)
             return
@@ -106,6 +126,10 @@ class _Thread:
         if record.has("supersedesuuids", "retractedmessageuuids"):
             replaced = record.items("supersedesuuids") + record.items("retractedmessageuuids")
             self._replaced.update(name for name in replaced if isinstance(name, str) and name != uuid)
+            if any(isinstance(name, str) and name in self._earlier for name in replaced):
+                self.dialogue.report.refer_back()
+        if uuid in self._earlier:
+            self.dialogue.report.refer_back()
         if uuid:
             # Resuming a session can write earlier records again.
             content = (uuid, tuple([message.text for message in messages]))
@@ -131,10 +155,38 @@ class _Thread:
         self._nodes.append(self._node(record, kind, [] if text and is_local_command(prompt) else messages))
         reply = Fields(record.get("message")).text("id") if messages else None
         self._entries.append(_Entry(uuid, reply, messages))
-        if uuid:
-            self._indexes[uuid] = len(self._nodes) - 1
         if messages:
             self._record_origin(record)
+            node, first_message = len(self._nodes) - 1, messages[0]
+            starts = first_message.role in DIALOGUE_ROLES and (not reply or reply != self._last_reply)
+            is_new = uuid and uuid not in self._indexes
+            if starts and is_new and is_idle and self._nodes[node].turn and first_message.key:
+                line, authors = self.dialogue.report.line, self.dialogue.authors.state()
+                self._start = _Start(line, node, first_message.key, len(self._queue.keys), authors)
+            self._last_reply = reply
+        if uuid:
+            self._indexes[uuid] = len(self._nodes) - 1
+
+    def resume_point(self, messages: Sequence[Message], state: dict[str, Any]) -> ResumePoint | None:
+        start = self._start
+        if self._earlier and self.dialogue.lacks_call:
+            self.dialogue.report.refer_back()
+        places = [index for index, message in enumerate(messages) if start and message.key == start.key]
+        if not (start and len(places) == 1):
+            return None
+        earlier = {entry.uuid for entry in self._entries[: start.node] if entry.uuid}
+        state |= {
+            "authors": start.authors,
+            "sessions": self.session_ids,
+            "folder": self.folder,
+            "queued": list(islice(self._queue.keys, start.queued)),
+            "earlier": list(self._earlier | self._replaced | earlier),
+        }
+        return ResumePoint("claude_code", start.line, places[0], state) if state["earlier"] else None
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.session_ids, self.folder = state["sessions"], state["folder"]
+        self._earlier, self._queue.keys = set(state["earlier"]), dict.fromkeys(state["queued"])
 
     def _add_queued(self, prompts: Prompts, record: Fields) -> None:
         """Add prompts that have no place in the tree. They share the fate of the record before them."""
@@ -176,6 +228,8 @@ class _Thread:
             return self._indexes[parent]
         same_session = record.text("sessionid") in self.session_ids
         root = record.has("parentuuid") and not parent and not compaction and same_session
+        if self._earlier and self._nodes and (root or parent in self._earlier):
+            self.dialogue.report.refer_back()
         return None if root or not self._nodes else len(self._nodes) - 1
 
 
@@ -229,8 +283,21 @@ def _is_record(record: Fields) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
-    report = Report(path, "Claude Code")
-    log = _Log(path, report)
+    return _read(records, _Log(path, Report(path, "Claude Code")))
+
+
+def resume(
+    first: object, records: Iterable[Record], path: Path, state: dict[str, Any]
+) -> Iterator[SourceSession | Notice]:
+    log = _Log(path, Report(path, "Claude Code"), authors=Authors.from_state(state["authors"]))
+    log.had_custom_title = state["has_custom_title"]
+    log.threads[state["subagent"]] = thread = _Thread(Dialogue(log.report, log.authors))
+    thread.restore(state)
+    return _read(records, log)
+
+
+def _read(records: Iterable[Record], log: "_Log") -> Iterator[SourceSession | Notice]:
+    report = log.report
     for record in report.lines(records):
         try:
             log.add(record)
@@ -252,6 +319,8 @@ class _Log:
     authors: Authors = field(default_factory=Authors)
     custom_title: str | None = None
     ai_title: str | None = None
+    had_custom_title: bool = False
+    """In a resumed read, whether the earlier records have one."""
 
     def add(self, record: Fields) -> None:
         """Raises FormatError for a record that cannot be read."""
@@ -278,16 +347,20 @@ class _Log:
         self.threads[subagent].add(record, kind, time)
 
     def sessions(self) -> Iterator[SourceSession]:
+        title = self.custom_title or (None if self.had_custom_title else self.ai_title)
+        has_custom_title = self.had_custom_title or bool(self.custom_title)
         for subagent, thread in self.threads.items():
             if messages := thread.messages(rewinds=subagent is None):
+                state = {"subagent": subagent, "has_custom_title": has_custom_title}
                 yield SourceSession(
                     source="claude-code",
                     id=self._id(thread, subagent),
                     messages=messages,
-                    title=None if subagent else self.custom_title or self.ai_title,
+                    title=None if subagent else title,
                     started=next((message.time for message in messages if message.time), None),
                     folder=thread.folder,
                     passed_over=tuple(thread.prompt_keys),
+                    resume=thread.resume_point(messages, state) if len(self.threads) == 1 else None,
                 )
 
     def _subagent(self, record: Fields) -> str | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from brain.errors import FormatError
 from brain.formats.session import NO_BRANCH, Role, ToolPart
@@ -42,6 +43,13 @@ class Authors:
     _has_program: bool = False
     _marking: set[str | None] = field(default_factory=set)
     """The versions that were seen to mark their prompts."""
+
+    def state(self) -> list[object]:
+        return [self.has_terminal, self._has_person, self._has_program, list(self._marking)]
+
+    @classmethod
+    def from_state(cls, state: list[Any]) -> "Authors":
+        return cls(state[0], state[1], state[2], set(state[3]))
 
     def observe(self, record: Fields) -> None:
         self.has_terminal = self.has_terminal or _is_from_terminal(record)
@@ -102,6 +110,8 @@ class Dialogue:
 
     report: Report
     authors: Authors
+    lacks_call: bool = False
+    """Whether a result has answered a call that was not read."""
     _calls: dict[str | None, Message] = field(default_factory=dict)
 
     def messages(
@@ -164,6 +174,7 @@ class Dialogue:
         text = without_reminders(output_text(block.get("content"), _result_block_text)).rstrip()
         call = self._calls.get(block.text("tooluseid"))
         tool, answers = (call.speaker, call.key) if call else (None, None)
+        self.lacks_call |= not call
         failed, typed = block.flag("iserror"), ""
         if failed and (record.text("tooldenialkind") or is_denial(text)):
             notice, typed = split_feedback(text)

@@ -37,7 +37,12 @@ class _Item:
 @dataclass(slots=True)
 class Queue:
     _items: list[_Item] = field(default_factory=list)
-    _keys: set[str] = field(default_factory=set)
+    keys: dict[str, None] = field(default_factory=dict)
+    """The keys of all that was ever queued, in order."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._items
 
     def apply(
         self, record: Fields, time: datetime | None, read: Callable[[Message], list[Message]]
@@ -47,9 +52,9 @@ class Queue:
         text = paragraphs(map(text_of, blocks_of(record.get("content")))).strip()
         if operation == "enqueue":
             # A fork or a resumed session copies the record with its time.
-            key = digest(record.text("timestamp") or (record.text("sessionid"), len(self._keys)), text)
-            is_silent = key in self._keys or _BARE_COMMAND.fullmatch(text)
-            self._keys.add(key)
+            key = digest(record.text("timestamp") or (record.text("sessionid"), len(self.keys)), text)
+            is_silent = key in self.keys or _BARE_COMMAND.fullmatch(text)
+            self.keys[key] = None
             base = Message("user", text, time=time, key=f"claude-code:queued:{key}")
             self._items.append(_Item(text, time, [] if is_silent else read(base)))
             return self._give_up(self._items[:-_MAX_TRACKED])

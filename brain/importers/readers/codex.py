@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from brain.errors import FormatError
-from brain.formats.source import Message, Notice, SourceSession
+from brain.formats.source import Message, Notice, ResumePoint, SourceSession
 from brain.importers.checkouts import remote_name
+from brain.importers.messages import digest
 from brain.importers.neighbours import metadata
 from brain.importers.readers.claude_code_messages import Authors, Dialogue
 from brain.importers.readers.codex_payloads import (
@@ -57,12 +59,27 @@ def recognises(value: object) -> bool:
 
 
 def read(records: Iterable[Record], path: Path) -> Iterator[SourceSession | Notice]:
+    return _read(records, _Rollout(Report(path, "Codex")))
+
+
+def resume(
+    first: object, records: Iterable[Record], path: Path, state: dict[str, Any]
+) -> Iterator[SourceSession | Notice]:
     rollout = _Rollout(Report(path, "Codex"))
+    rollout.add(Fields(first))
+    rollout.restore(state)
+    return _read(records, rollout)
+
+
+def _read(records: Iterable[Record], rollout: "_Rollout") -> Iterator[SourceSession | Notice]:
     for record in rollout.report.lines(records):
+        was_idle = not rollout.thread.has_pending
         try:
             rollout.add(record)
         except FormatError as error:
             rollout.report.lose(error)
+        if was_idle and rollout.thread.has_pending:
+            rollout.mark_start()
     yield from rollout.report.if_has_dialogue(rollout.session())
     yield from rollout.report.notices()
 
@@ -77,10 +94,51 @@ class _Rollout:
     folder: str | None = None
     forked: bool = False
     goal: str | None = None
+    """A hash of the current goal."""
     triggers: dict[str | None, str] = field(default_factory=dict)
     """What started each turn, in the versions that record it."""
     copied_turns: dict[str | None, datetime | None] = field(default_factory=dict)
     """The turns that Codex copied from Claude Code, with their original times."""
+    _has_header: bool = False
+    """Whether the first line is the rollout's header."""
+    _start: ResumePoint | None = None
+    """The start of the last exchange. It counts the thread's messages, and its state is incomplete."""
+    _earlier: dict[str, Any] | None = None
+    """In a resumed read, the state that it began with."""
+
+    def mark_start(self) -> None:
+        if state := self.thread.state():
+            state["goal"] = self.goal
+            self._start = ResumePoint("codex", self.report.line, len(self.thread.messages), state)
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.thread.restore(state)
+        self._earlier, self.goal, self.folder = state, state["goal"], state["folder"]
+        self.triggers = dict(state["triggers"])
+
+    def _resume_point(self, *, is_subagent: bool) -> ResumePoint | None:
+        start, earlier = self._start, self._earlier or {"keys": [], "turns": [], "triggers": []}
+        triggers = dict(earlier["triggers"])
+        if self._earlier and (
+            self.thread.refers_back
+            or any(self.triggers.get(turn, "") != triggers.get(turn, "") for turn in earlier["turns"])
+            or any(typed_replies(message.text, "") is not None for message in self.thread.messages)
+        ):
+            self.report.refer_back()
+        if not (start and self._has_header) or self.copied_turns or (is_subagent and self.forked):
+            return None
+        before = self.thread.messages[: start.messages]
+        if not (self._earlier or any(message.role == "user" for message in before)):
+            return None
+        state = start.state | {
+            "folder": self.folder,
+            "triggers": list(self.triggers.items()),
+            "keys": [*earlier["keys"], *(message.key for message in before)],
+            "turns": list({*earlier["turns"], *(self.thread.turns[message.key] for message in before)}),
+        }
+        return start._replace(
+            messages=len(list(self._attributed(before, is_subagent=is_subagent))), state=state
+        )
 
     def add(self, record: Fields) -> None:
         kind, payload = record.kind("type"), Fields(record.get("payload"))
@@ -110,7 +168,10 @@ class _Rollout:
     def _meta(self, meta: Fields, record: Fields) -> None:
         """Read a header. The first is the rollout's own; a fork's ancestors follow, oldest last."""
         identity = meta.text("id", "sessionid")
+        if self._earlier:
+            self.report.refer_back()
         if self.meta is None:
+            self._has_header = self.report.line <= 1
             self.meta, self.folder = meta, meta.text("cwd")
             self.started = self._time(meta) or self._time(record)
         if not self.thread.messages and (root := meta.text("forkedfromid") or identity):
@@ -132,8 +193,8 @@ class _Rollout:
                 self.copied_turns[event.text("turnid")] = self.report.time(event, "startedat")
         elif kind == "threadgoalupdated":
             # The event is repeated for each change of status and usage.
-            if (goal := Fields(event.get("goal")).text("objective")) and goal != self.goal:
-                self.goal = goal
+            if (goal := Fields(event.get("goal")).text("objective")) and digest(goal) != self.goal:
+                self.goal = digest(goal)
                 thread.add_command("goal", goal, self._time(record))
         elif kind in (*_REVIEW, "execcommandend"):
             self._activity(event, record)
@@ -217,7 +278,8 @@ class _Rollout:
             # Without a session id, these keys could collide with another rollout's.
             messages = [replace(message, key=None, answers=None) for message in messages]
         git = Fields(meta.get("git"))
-        messages[:1] = [replace(first, branch=git.text("branch")) for first in messages[:1]]
+        if not self._earlier:
+            messages[:1] = [replace(first, branch=git.text("branch")) for first in messages[:1]]
         remote = remote_name(git.text("repositoryurl") or "")
         return SourceSession(
             source="codex",
@@ -228,6 +290,7 @@ class _Rollout:
             project=remote,
             folder=self.folder,
             passed_over=tuple(self.thread.prompt_times),
+            resume=self._resume_point(is_subagent=subagent),
             copied=len(copied),
             copied_from=_original_of(identity, self.report.path) if copied else None,
         )
@@ -250,7 +313,7 @@ class _Rollout:
         """Give each prompt its author."""
         meta = self.meta or Fields(None)
         is_headless = meta.word("source") in ("exec", "mcp") or Fields(meta.get("source")).has("internal")
-        is_scheduled, questions = meta.word("threadsource") == "automation", ""
+        is_scheduled, questions = meta.word("threadsource") == "automation" and not self._earlier, ""
         for message in messages:
             trigger = self.triggers.get(self.thread.turns.get(message.key), "")
             if message.role != "user":

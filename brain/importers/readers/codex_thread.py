@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from brain.formats.source import Message
 from brain.importers.messages import ContentKeys, call_text, digest, is_uuid
@@ -58,6 +58,23 @@ class Thread:
     _scoped_by: str | None = None
     _began_with_event: bool = False
     """Whether the current turn began with a prompt event."""
+    refers_back: bool = False
+    """Whether a result or a rollback has reached beyond the first message."""
+
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._pending)
+
+    def state(self) -> dict[str, Any] | None:
+        """Call at an exchange's first prompt record. None if what follows can depend on the last message."""
+        if self._commands or (self.messages and self.messages[-1].role in ("user", "tool")):
+            return None
+        return {"scopes": [self.scope, self._scoped_by], "turn": self._turn, "reviewing": self.is_reviewing}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.scope, self._scoped_by = state["scopes"]
+        self._turn, self.is_reviewing = state["turn"], state["reviewing"]
+        self._keys = ContentKeys.after(state["keys"])
 
     def begin_turn(self, turn: str | None) -> None:
         if turn is None or turn != self._turn:
@@ -82,6 +99,7 @@ class Thread:
     def add(self, message: Message, call: str | None = None, output: object = None) -> None:
         self.flush_prompts()
         request = self._calls.get(call) if message.part in ("result", "error") else None
+        self.refers_back |= not request and message.part in ("result", "error")
         if request:
             message = replace(message, speaker=request.speaker, answers=request.key)
         self._append(message, self._turn)
@@ -155,6 +173,7 @@ class Thread:
 
     def roll_back(self, turns: int) -> None:
         self.flush_prompts()
+        self.refers_back |= turns > len(self._prompts)
         undone = self._prompts[-turns:] if turns > 0 else []
         if undone:
             del self._prompts[-turns:]

@@ -178,7 +178,7 @@ def read_records(text: Iterator[str]) -> Iterator[Record]:
         head = list(islice(lines, _LINES_TO_SNIFF))
         chunks = chain(head, lines)
         if _is_json_lines([line for line in head if line.strip()]):
-            return _line_records(chunks)
+            return json_lines(chunks)
     return _documents(Cursor(chunks))
 
 
@@ -243,9 +243,9 @@ def _has_undecodable(line: str) -> bool:
     return False
 
 
-def _line_records(lines: Iterable[str]) -> Iterator[Record]:
+def json_lines(lines: Iterable[str], first: int = 1) -> Iterator[Record]:
     """jiter is twice as fast as the standard decoder, and stricter. What it refuses is read the slow way."""
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first):
         try:
             records = [Record(number, jiter.from_json(line.encode(), cache_mode="keys"))]
         except ValueError:

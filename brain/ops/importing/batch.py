@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from brain.errors import Finding, FormatError, RefusedError
@@ -20,6 +20,7 @@ from brain.importers.documents import SourceDocument, downgrade_if_unrelated
 from brain.importers.files import find_files
 from brain.ops.erasure import finish_if_pending
 from brain.ops.importing import copies, tombstone_checks
+from brain.ops.importing.checkpoints import Checkpoints
 from brain.ops.importing.documents import DocumentMatcher, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
 from brain.ops.importing.misreads import Misreads
@@ -61,6 +62,7 @@ def import_files(
     in_source: Callable[[Path], bool] | None = None,
     exclusions: Exclusions | None = None,
     add: bool = True,
+    resume: bool = False,
 ) -> ImportResult:
     """Import files in one commit. Every import goes through here, so all obey the user's exclusions.
 
@@ -68,7 +70,8 @@ def import_files(
     deleted by hand is not added again. `hook_checkouts` maps folders to the checkouts that hooks found there.
     A document is withdrawn if its file is gone and `in_source` returns True for it. `unchanged`,
     which `wants` may fill, has the ids of the sessions to pass over in each database.
-    Without `add`, only sessions that are already stored are updated.
+    Without `add`, only sessions that are already stored are updated. With `resume`, a log that has only
+    grown is read from its checkpoint.
     """
     finish_if_pending(git, progress)
     named = dict.fromkeys(paths)
@@ -84,13 +87,21 @@ def import_files(
             # Skip the callback for forgotten paths: it would cache the file name.
             if isinstance(entry, Notice) or wants is None or forgotten.found_in(str(entry)) or wants(entry)
         ]
-        files = {entry: (unchanged or {}).get(entry, ()) for entry in entries if isinstance(entry, Path)}
-        with read_files(files, tool_chars, forgotten, start_of(since) if since else None) as contents:
+        logs = [entry for entry in entries if isinstance(entry, Path)]
+        files = {
+            log: (unchanged or {}).get(log, ()) for log in logs if not (resume and batch.checkpoints.has(log))
+        }
+        start = start_of(since) if since else None
+        read = partial(read_files, tool_chars=tool_chars, forgotten=forgotten, since=start, resumable=resume)
+        with read(files) as contents:
             for entry in entries:
                 if isinstance(entry, Notice):
                     batch.notices.append(entry)
-                else:
-                    batch.add(entry, next(contents), named=entry in named)
+                elif items := next(contents) if entry in files else batch.checkpoints.resume(entry):
+                    batch.add(entry, items, named=entry in named)
+                elif entry not in files:
+                    with read({entry: ()}) as whole:
+                        batch.add(entry, next(whole), named=entry in named)
         batch.add_copies()
         batch.withdraw_do_not_remember()
         if in_source:
@@ -215,6 +226,10 @@ class _Batch:
         return len(self.written) > len(self._added)
 
     @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.tree, self._tool_chars)
+
+    @cached_property
     def _deleted(self) -> set[str]:
         return set() if self._restore else sessions.deleted_by_hand(self.tree)
 
@@ -241,8 +256,8 @@ class _Batch:
                 elif item.copied:
                     safe = read.safe or safe_messages(item, self._tool_chars, self.tree.tombstones.phrases)
                     self._copies.append((replace(item, messages=safe), place, file))
-                else:
-                    self._import_session(item, read.safe, place, file)
+                elif (path := self._import_session(item, read.safe, place, file)) and read.reached:
+                    self.checkpoints.save(file, read, path)
                 for path, misread in self._misreads.withdrawn(item, file):
                     self._withdraw(path, misread, file)
             except FormatError as error:
@@ -306,7 +321,8 @@ class _Batch:
 
     def _import_session(
         self, item: SourceSession, safe: tuple[Message, ...] | None, place: Place | None, file: Path
-    ) -> None:
+    ) -> str | None:
+        """Return the path of the session's transcript, if it has one and no other host has copied it."""
         tombstones = self.tree.tombstones
         redacted = with_safe_labels(item, safe or safe_messages(item, self._tool_chars, tombstones.phrases))
         has_messages, earlier = bool(redacted.messages), dict(copies.copies_of(self.tree, redacted))
@@ -321,7 +337,7 @@ class _Batch:
         )
         if path is None and (emptied or tombstones.blocks(stored) or forgotten):
             self._report_forgotten(file)
-            return
+            return None
         shared = sessions.keys_elsewhere(self.tree, [message.key for message in incoming.messages], path)
         messages = (m for m in incoming.messages if not (m.key in shared and is_copy(self.tree, m, path)))
         if tombstones:
@@ -342,6 +358,7 @@ class _Batch:
         for copy_path, copy in earlier.items() if path or written else ():
             if (rest := copies.without_copied_turns(copy, clean)) != copy:
                 self._withdraw(copy_path, rest, file)
+        return None if earlier else path or written
 
     def _store(
         self, path: str | None, stored: Session, session: Session, place: Place | None, file: Path

@@ -1,13 +1,12 @@
 """Registering sources, and importing what is new in them."""
 
 import contextlib
-import hashlib
 import json
 import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from brain.disk import absolute, write_atomically
@@ -19,6 +18,7 @@ from brain.importers.report import MAY_BE_LOST
 from brain.ops import log_and_diff, source_registry
 from brain.ops.importing import captures
 from brain.ops.importing.batch import import_files
+from brain.ops.importing.checkpoints import importer_version
 from brain.ops.importing.dry_run import scratch_copy
 from brain.ops.importing.filtering import DryRunExclusions, Exclusions, Filters
 from brain.ops.projects import merging
@@ -35,15 +35,6 @@ from brain.text.decoding import GUESSED
 # An entry is valid while the file's stamp, the importer code, the import options and the stored transcripts
 # are unchanged. In any doubt the file is read again, which costs only time.
 
-_IMPORTER_CODE = (
-    "hosts/*.py",
-    "importers/**/*.py",
-    "hosts/*.py",
-    "formats/source.py",
-    "text/**/*.py",
-    "ops/sanitize.py",
-    "ops/importing/*.py",
-)
 _APPEND_ONLY_OPERATIONS = ("import", "remember", "dream")
 _SECOND = 10**9
 _FINE_TICK = _SECOND // 50
@@ -135,14 +126,6 @@ class SourceCache:
                 stamps = state["sessions"].items()
                 return files, {file: {name: str(entry[name]) for name in entry} for file, entry in stamps}
         return {}, {}
-
-
-@cache
-def importer_version() -> str:
-    """Hash the importer's source code, so that any change to it invalidates the cache."""
-    package = Path(__file__).parents[2]
-    files = sorted(file for pattern in _IMPORTER_CODE for file in package.glob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _has_only_grown(git: Git, before: str, after: str) -> bool:
@@ -361,6 +344,7 @@ def _import_new(git: Git, source: Source, progress: Progress) -> tuple[int, list
         wants=cache.wants,
         unchanged=cache.unchanged,
         restore=False,
+        resume=True,
         in_source=cache.had_file,
     )
     cache.save(result.skipped)
