@@ -22,6 +22,7 @@
   const LISTED = 10;
 
   const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+  const capitalized = (word) => word[0].toUpperCase() + word.slice(1);
   const clip = (text) => (text.length > 56 ? `${[...text].slice(0, 55).join("").trimEnd()}…` : text);
   const subjectWithId = (id) => main.querySelector(`[data-id="${id}"]`);
   const selected = () => all(".item:has(.select :checked)");
@@ -214,9 +215,9 @@
   }
 
   function showSubjects() {
-    const { subjects, group } = shown.choice;
+    const { action, subjects, group } = shown.choice;
     const texts = subjects.length ? subjects.map(({ text }) => text) : [group ? "This whole group" : "The whole inbox"];
-    byId("decide-subject").replaceChildren(...(texts.length > 1 ? list(counted(texts.length, "item"), texts) : [element("p", {}, texts[0])]));
+    byId("decide-subject").replaceChildren(...(texts.length > 1 ? list(`${capitalized(action)} ${counted(texts.length, "item")}:`, texts) : [element("p", {}, texts[0])]));
   }
 
   function list(heading, texts) {
@@ -235,7 +236,7 @@
     const { action } = shown.choice;
     shown.plan = null;
     byId("decide-effects").replaceChildren();
-    fields.confirm.textContent = !writable ? "Copy the command" : action === "reword" ? "Save" : action[0].toUpperCase() + action.slice(1);
+    fields.confirm.textContent = !writable ? "Copy the command" : action === "reword" ? "Save" : capitalized(action);
     if (!writable) fields.command.value = brainCommand(shown.choice, typed());
   }
 
@@ -250,6 +251,7 @@
       ...list("With its secret redacted, it would read:", plan.redacted ? texts(plan.claims) : []),
       plan.action === "drop" && !plan.closed.length ? element("p", {}, "Nothing else would fall.") : "",
     );
+    if (hasEffects(plan)) byId("decide-effects").scrollIntoView({ block: "nearest" });
   }
 
   const question = () => shown && JSON.stringify([shown.id, shown.choice.action, typed().text, typed().ended]);
