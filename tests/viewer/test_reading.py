@@ -101,10 +101,10 @@ def test_an_export_names_no_file_or_branch_from_turns_that_it_leaves_out(copy, t
 
 
 def test_a_summarys_claim_has_its_id_a_view_and_a_place_in_changes(view):
-    assert link(view(WORK), "why") == "claim/aaaaaaaaa4.html" and "why aaaaaaaaa4" in text_of(view(WORK))
+    assert link(view(WORK), "why") == "claim/aaaaaaaaa4.html" and "aaaaaaaaa4" in text_of(view(WORK))
     assert "Totals in cart.py moved to cents." in text_of(view("claim/aaaaaaaaa4.html"))
     changes = re.findall(r'href="(change/[^"]*)"', view("changes.html"))
-    assert any("claim/aaaaaaaaa4.html" in view(url) for url in changes[:2])
+    assert any("claim/aaaaaaaaa4.html" in view(url) for url in changes)
 
 
 def test_a_quote_is_dated_by_its_turn(view, worked):

@@ -21,6 +21,7 @@
   const pages = nodes.filter((node) => node.kind !== "session");
   const start = nodes[data.start] ?? pages.reduce((a, b) =>
     (ORDER[a.kind] - ORDER[b.kind] || degree(b) - degree(a)) <= 0 ? a : b);
+  const named = () => byKey.get(location.hash.slice(1)) ?? start;
   let centre;
   const urlOf = (node) => `${node.kind === "session" ? "session" : "page"}/${node.key}.html`;
   const neighbours = (node, kind) => [...node[kind]]
@@ -97,6 +98,8 @@
   let saving;
 
   function save() {
+    // Between a move in the history and its event, the drawing still belongs to the entry that was left.
+    if (centre !== named()) return;
     const kinds = KINDS.filter((kind) => byId(kind).checked);
     const view = { zoom: cy.zoom(), pan: { ...cy.pan() } };
     keep({ graph: { limit, kinds, view, scrolled: lists().map((items) => items.scrollTop) } });
@@ -104,7 +107,7 @@
 
   function show() {
     const saved = history.state?.graph;
-    centre = byKey.get(location.hash.slice(1)) ?? start;
+    centre = named();
     limit = saved?.limit ?? STEP;
     if (saved) for (const kind of KINDS) byId(kind).checked = saved.kinds.includes(kind);
     list();
