@@ -21,6 +21,7 @@ __all__ = [  # noqa: F405
     "CitationInfo",
     "Cited",
     "ClaimInfo",
+    "CodeCheck",
     "Command",
     "Commit",
     "Confirmed",

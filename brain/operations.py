@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     import brain.ops.changes
+    import brain.ops.code_check.operation
     import brain.ops.confirm
     import brain.ops.context.operation
     import brain.ops.edit_pages
@@ -199,6 +200,7 @@ class Operations:
     remember = register(lambda: brain.ops.remember.remember, "mcp")
     retract = register(lambda: brain.ops.retract.retract, "mcp")
     pin = register(lambda: brain.ops.pin.pin)
+    check_code = register(lambda: brain.ops.code_check.operation.check_code)
     confirm = register(lambda: brain.ops.confirm.confirm)
     promote = register(lambda: brain.ops.promote.promote)
     decide = register(lambda: brain.ops.inbox.deciding.decide)

@@ -39,6 +39,9 @@ SETTINGS: Mapping[str, Setting] = {
     PATTERNS: Setting([], "Regular expressions whose matches are redacted, as secrets are."),
     "search.model": Setting("Xenova/all-MiniLM-L6-v2", "The embedding model: a hub name, a folder, or off."),
     "search.dream_passages": Setting(3000, "The most passages that one Dream embeds."),
+    "code.check": Setting(
+        True, "Whether Dream and the hooks check claims against their projects' checkouts."
+    ),
     "dream.engine": Setting(
         "offline", "The engine that `brain dream` uses.", ("offline", "anthropic", "openai", "command")
     ),

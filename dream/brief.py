@@ -6,6 +6,7 @@ from itertools import islice
 from brain.formats import layout
 from brain.formats.document import Document
 from brain.formats.scope import Audience, Origin, project_or_none
+from brain.formats.session import CHECKOUT
 from brain.logic.syntax import Signature
 from brain.ops.log_and_diff import operation_of
 from brain.ops.paging import quoted
@@ -18,12 +19,13 @@ from brain.store.scope_filter import FILE, PREFERENCE, TEXT
 from brain.text.words import counted
 from brain.truth.conditions import is_suspended
 from brain.truth.conflicts import find_conflicts
-from brain.truth.world import World, is_time_relation
+from brain.truth.world import CODE_RELATIONS, World, is_time_relation
 from brain.wiki import claims, pages, sessions
 from brain.wiki.scoped import scoped_to
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
 from brain.write.projects import RELATIONS
+from dream import code_changes
 from dream.backlog import PendingSession, last_covered_turn
 from dream.engine_names import OFFLINE
 from dream.feedback import owner_feedback
@@ -136,6 +138,7 @@ def brief_for(tree: Tree, batch: Sequence[PendingSession], *, list_sessions: boo
             _project_line(tree, name, infos) for name in dict.fromkeys(i.project for i in infos) if name
         ],
         "Sessions, oldest first": listed if list_sessions else [],
+        code_changes.TITLE: code_changes.outdated_tasks(tree, batch),
         "Also look at": upkeep_tasks(tree),
         "Open conflicts: close what is wrong, date what changed, or leave both": _conflicts(tree),
         "What the owner dropped or reworded (examples, not evidence)": owner_feedback(tree),
@@ -146,7 +149,7 @@ def brief_for(tree: Tree, batch: Sequence[PendingSession], *, list_sessions: boo
         head += (
             f" deletions.md has {counted(len(tree.deletions), 'entry', 'entries')}; what they name stays out."
         )
-    if newer := _newest_dreamt_date(tree, infos):
+    if newer := _newest_dreamt_date(tree, [info for info in infos if info.kind != CHECKOUT]):
         head += (
             f"\n\nThese sessions are older than the wiki, which knows of work up to {newer}. Where they "
             "disagree with a page, the page stands. Add what has lasted, and file the rest as history."
@@ -178,6 +181,7 @@ def _newest_dreamt_date(tree: Tree, batch: Sequence[SessionInfo]) -> str | None:
             break
         if (
             info.project in projects
+            and info.kind != CHECKOUT
             and last_covered_turn(tree, info.path)
             and not sessions.is_dreamt_offline(tree, info.path)
         ):
@@ -219,6 +223,7 @@ def _vocabulary(tree: Tree) -> Iterator[str]:
             relation.rules
             or is_time_relation(Signature(relation.name, relation.arity))
             or relation.name in RELATIONS
+            or Signature(relation.name, relation.arity) in CODE_RELATIONS
         )
     )
     for relation in islice(usable, _MAX_LISTED):

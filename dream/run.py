@@ -10,6 +10,7 @@ from brain.formats import layout
 from brain.formats.scope import Audience
 from brain.formats.tombstones import TombstoneFilter, read_tombstones
 from brain.ops import access
+from brain.ops.code_check.operation import check_unasked
 from brain.ops.importing import incremental
 from brain.ops.inbox.news import with_news
 from brain.ops.reindex import embed_after_dream
@@ -98,7 +99,11 @@ def _import_and_dream(run: _RunOptions, retry: bool, embed: bool) -> DreamResult
             imported, warnings = incremental.import_pending(git, progress)
             closed_guesses = _commit_edits_and_close_guesses(git, retry, progress)
             connectors.refresh(git, run.settings, progress)
+            warnings += check_unasked(git, progress)
             result = _run_loop(run, closed_guesses)
+            if result.added:
+                # A claim from an old session may be outdated already.
+                warnings += [new for new in check_unasked(git, progress) if new not in warnings]
         except Exception as error:
             last_dream.record_end(git.root, engine=engine, error=str(error) or type(error).__name__)
             raise

@@ -12,7 +12,7 @@ from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
-from brain.formats.outdated import merge_marks
+from brain.formats.outdated import UNMARKED, merge_marks
 
 _Key = tuple[object, int]
 
@@ -145,7 +145,7 @@ def merge_claim(base: Claim | None, ours: Claim, theirs: Claim) -> Claim:
     if ours == base:
         return theirs
     if base is None:
-        return ours.merged_with(theirs)
+        return replace(ours.merged_with(theirs), mark=merge_marks(UNMARKED, ours.mark, theirs.mark))
     claim = theirs.merged_with(ours) if ours.content == base.content else ours.merged_with(theirs)
     return replace(
         claim,

@@ -1,7 +1,6 @@
 """The mark on a claim that names code which is gone: its attributes, and the notice after its text."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 NAME = r"[\w.@$+/-]{1,200}"
@@ -27,7 +26,7 @@ class Gone(NamedTuple):
 
     @property
     def key(self) -> str:
-        """In `Mark.holds`, this one removal: the name has come back since."""
+        """In `Mark.holds`, this one removal: the name came back, or Dream found that the claim holds."""
         return f"{self.name}:{self.commit}"
 
 
@@ -47,8 +46,12 @@ class Mark(NamedTuple):
         causes = (*(gone.name for gone in self.gone), *self.rests_on)
         return Mark(holds=tuple(sorted({*self.holds, *causes})))
 
-    def keeping(self, is_kept: Callable[[Gone], bool]) -> "Mark":
-        return self._replace(gone=tuple(filter(is_kept, self.gone)))
+    def without(self, gone: Gone) -> "Mark":
+        return self._replace(gone=tuple(other for other in self.gone if other != gone))
+
+    def settling(self, gone: Gone) -> "Mark":
+        """The mark without this removal, which no clone may then add again."""
+        return self.without(gone)._replace(holds=tuple(sorted({*self.holds, gone.key})))
 
     def attributes(self) -> dict[str, str]:
         return {

@@ -19,6 +19,9 @@ ToolPart = Literal["call", "result", "error"]
 NO_BRANCH = "HEAD"
 """Git's name for a checkout that is on no branch."""
 
+CHECKOUT = "checkout"
+"""The kind of session in which Brain records the commits that outdated claims."""
+
 DOCUMENT = "document"
 # The `source` of a document that was read from a file.
 NOTE = "note"

@@ -145,7 +145,7 @@ def remote_name(url: str) -> str | None:
 
 
 def _checkout(top: Path) -> Checkout | None:
-    git = _common_git_folder(top)
+    git = common_git_folder(top)
     if git is None:
         return None
     root = git.parent if git.name == ".git" else top
@@ -189,7 +189,7 @@ def _own_git_folder(root: Path) -> Path:
     return root / _read(git).removeprefix("gitdir:").strip() if git.is_file() else git
 
 
-def _common_git_folder(root: Path) -> Path | None:
+def common_git_folder(root: Path) -> Path | None:
     git = _own_git_folder(root)
     if not (git / "HEAD").is_file():
         return None

@@ -38,8 +38,8 @@ def indented(text: str) -> str:
     return _LINE_END.sub(_INDENT, text)
 
 
-def quoted(text: str) -> str:
-    return json.dumps(fold_space(text)[:_QUOTED_CHARS], ensure_ascii=False)
+def quoted(text: str, limit: int = _QUOTED_CHARS) -> str:
+    return json.dumps(fold_space(text)[:limit], ensure_ascii=False)
 
 
 def retraction_label(session: Session, turn: Turn, log: Iterable[Deletion]) -> str | None:

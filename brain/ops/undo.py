@@ -35,7 +35,7 @@ from brain.wiki.tree import Tree
 from brain.write.writer import open_writer
 
 _UNDO_POLICY = WritePolicy("undo", lambda path: True, restoring=True)
-_SKIPPED_BY_DEFAULT = ("edit", "follow", "undo", "init", history.SYNC)
+_SKIPPED_BY_DEFAULT = ("edit", "follow", "undo", "init", history.SYNC, history.CHECK_CODE)
 _NO_CONTENT = ("blank", "spacer", "heading", "links")
 
 

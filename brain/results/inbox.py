@@ -28,7 +28,7 @@ class InboxItem:
     change: str
     """Of a claim: `added`, `changed`, `reopened`, `closed`, or `replaced` if it took the place of others.
 
-    Otherwise `conflict`, `failure` or `rules`.
+    It is `outdated` if only the code changed. Otherwise `conflict`, `failure` or `rules`.
     """
     text: str
     """Plain text: the claim as it reads now, or what happened."""
@@ -54,7 +54,7 @@ class InboxItem:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class InboxGroup:
     name: str
-    """`instructions`, `reversals`, `conflicts`, `failures`, `rules`, or the path of a page or note."""
+    """`instructions`, `reversals`, `outdated`, `conflicts`, `failures`, `rules`, or a page's path."""
     title: str
     ids: tuple[str, ...]
     """The ids of all its items, whatever the limit."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from brain.errors import Finding
-from brain.results.reads import Conflict, SetAside
+from brain.results.reads import ClaimInfo, Conflict, SetAside
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -234,6 +234,20 @@ class Privacy:
     private: bool
     commit: str | None
     """None if nothing changed."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CodeCheck:
+    outdated: tuple[ClaimInfo, ...]
+    """Every current claim that is marked now."""
+    cleared: tuple[str, ...]
+    """The claims that this check unmarked, because their code is back."""
+    checked: tuple[str, ...]
+    """The projects whose checkouts were read."""
+    unchecked: tuple[str, ...]
+    """Each other project whose claims name code, with the reason."""
+    files_read: int
+    commit: str | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

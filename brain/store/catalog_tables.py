@@ -311,9 +311,10 @@ class LayerWriter:
                 "cites", [(path, identifier, citation.path, citation.turn) for citation in claim.citations]
             )
             self._insert("facts", [(path, identifier, *row) for row in fact_rows(claim)])
-            causes = [(gone.name, gone.new_name) for gone in claim.mark.gone] or [(None, "")]
+            names: list[tuple[str | None, str]] = [(gone.name, gone.new_name) for gone in claim.mark.gone]
             if claim.mark.reason:
-                self._insert("marks", [(path, identifier, claim.closed, *cause) for cause in causes])
+                rows = [(path, identifier, claim.closed, *name) for name in names or [(None, "")]]
+                self._insert("marks", rows)
             if not layout.is_summary(path):
                 self._insert(
                     "terms", [(path, identifier, term) for term in set(stems(markup.plain(claim.text)))]

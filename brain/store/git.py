@@ -173,6 +173,12 @@ class Git:
             output, _ = process.communicate()
         return output.decode(errors="replace").strip() if process.returncode == 0 else None
 
+    def search(self, *arguments: str) -> bytes | None:
+        """Run a command for which status 1 means "no match". None if it fails, or reports any problem."""
+        with self._start(arguments, subprocess.PIPE) as process:
+            output, errors = process.communicate()
+        return output if process.returncode in (0, 1) and not errors else None
+
     def stream(self, arguments: Sequence[str], pieces: Iterable[bytes]) -> str:
         """Run a command, streaming `pieces` to its input. Its output must be small, or it deadlocks."""
         with tempfile.TemporaryFile() as errors, self._start(arguments, errors) as process:

@@ -17,6 +17,7 @@ RUN = "Brain-Run"
 INBOX = "Brain-Inbox"
 """Marks the commit of a Dream whose changes stay in the inbox until the owner decides on them."""
 SYNC = "sync"
+CHECK_CODE = "check-code"
 
 _SYMLINK, _REPOSITORY = "120000", "160000"
 _TRAILER = re.compile(r"^(Brain-[\w-]+): (.*)$", re.MULTILINE)

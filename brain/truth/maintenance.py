@@ -10,7 +10,7 @@ from brain.logic import demand
 from brain.logic.syntax import Signature, signature_of
 from brain.truth.conditions import PREMISE_CLOSED, UNDERIVABLE, has_expired, is_suspended
 from brain.truth.effects import changed_rows
-from brain.truth.world import World, base_relation
+from brain.truth.world import CODE_RELATIONS, World, base_relation
 from brain.wiki import claims
 from brain.wiki.tree import Tree
 
@@ -20,6 +20,7 @@ _MAX_ROUNDS = 20
 _DAY_SECONDS = 86_400
 _FACTS = "SELECT id, closed, start, stop, args, relation, arity FROM {db}.facts WHERE path = ? AND {seen}"
 _CONDITIONS = "SELECT data FROM {db}.claims WHERE path = ? AND {seen} AND conditional = 1"
+_MARKS = "SELECT id, closed, name FROM {db}.marks WHERE path = ? AND {seen}"
 _NAMES = "SELECT name FROM {db}.names WHERE path = ? AND {seen}"
 
 
@@ -33,6 +34,7 @@ def changed_relations(tree: Tree) -> set[Signature] | None:
             if changed_rows(tree, _NAMES, path) or changed_rows(tree, _CONDITIONS, path):
                 return None
             changed |= {Signature(*row[-2:]) for row in changed_rows(tree, _FACTS, path)}
+            changed |= set(CODE_RELATIONS if changed_rows(tree, _MARKS, path) else ())
     return changed
 
 

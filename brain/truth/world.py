@@ -21,10 +21,14 @@ from brain.truth import timeline
 from brain.truth.conditions import Conditional, conditionals
 from brain.truth.entities import Entities
 from brain.truth.timeline import Span
-from brain.wiki import rules
+from brain.wiki import claims, rules
+from brain.wiki.scoped import origins_of
 from brain.wiki.tree import Tree
 
 TODAY = Signature("today", 1)
+CODE_GONE, CODE_RENAMED = Signature("code_gone", 2), Signature("code_renamed", 3)
+CODE_RELATIONS = (CODE_GONE, CODE_RENAMED)
+"""Their facts come from the marks on claims, closed ones included: closing a claim brings no code back."""
 SINCE, UNTIL = "_since", "_until"
 
 _ENGINE_CACHE_SIZE = 8
@@ -35,8 +39,12 @@ def date_of(moment: float) -> date:
 
 
 class World:
-    def __init__(self, tree: Tree, moment: float | None = None) -> None:
+    def __init__(
+        self, tree: Tree, moment: float | None = None, doubted: frozenset[str] = frozenset()
+    ) -> None:
+        """The facts of the `doubted` claims are left out."""
         self.tree = tree
+        self._doubted = doubted
         self.moment = time.time() if moment is None else moment
         self.claim_of: dict[int, str] = {}
         """Maps `id(rule)` to a claim id, for the rules that are compiled from conditional claims."""
@@ -46,7 +54,7 @@ class World:
 
     def at(self, moment: float) -> "World":
         """Return the same tree at another moment, sharing the caches that do not depend on time."""
-        other = World(self.tree, moment)
+        other = World(self.tree, moment, self._doubted)
         other._spans = self._spans
         other.entities, other.conditionals, other._rule_files = (
             self.entities,
@@ -106,6 +114,7 @@ class World:
         compiled = (
             rule
             for claim_id, conditional in self.conditionals.items()
+            if claim_id not in self._doubted
             for rule in self._compile(claim_id, conditional)
         )
         return [*self._rule_files, Program("claims", rules=tuple(compiled))]
@@ -151,7 +160,10 @@ class World:
     def stated_rows(self, signature: Signature) -> Iterator[tuple[tuple[Value, ...], str | None]]:
         """Yield the rows of a relation that hold without any rule, each with the id of its claim."""
         now = self.moment
-        yield from ((span.args, span.claim) for span in self.spans(signature) if span.start <= now < span.end)
+        spans = (span for span in self.spans(signature) if span.claim not in self._doubted)
+        yield from ((span.args, span.claim) for span in spans if span.start <= now < span.end)
+        if signature in CODE_RELATIONS:
+            yield from ((args, None) for args in self._code_rows(signature))
         if signature == TODAY:
             yield (date_of(now),), None
         if timed := base_relation(signature):
@@ -159,6 +171,17 @@ class World:
                 edge = span.start if signature.name.endswith(SINCE) else span.end
                 if span.start <= now and -math.inf < edge <= now:
                     yield (*span.args, date_of(edge)), span.claim
+
+    def _code_rows(self, signature: Signature) -> Iterator[tuple[str, ...]]:
+        query = "SELECT DISTINCT id, name, new_name FROM {db}.marks WHERE {seen} AND name NOT NULL"
+        for claim_id, name, new_name in sorted(self.tree.rows(query)):
+            stored = claims.get(self.tree, claim_id)
+            dates = (gone.date for gone in stored.claim.mark.gone if gone.name == name) if stored else ()
+            if min(dates, default="") <= str(date_of(self.moment)) and (new_name or signature == CODE_GONE):
+                for project in {
+                    name for origin in origins_of(self.tree, claim_id) for name in origin.projects
+                }:
+                    yield (project, name, new_name)[: signature.arity]
 
     def rows(self, signature: Signature) -> Iterator[tuple[Value, ...]]:
         return (args for args, _ in self.stated_rows(signature))
@@ -197,6 +220,7 @@ class World:
             *self.stated,
             *(signature for signature in self.signatures if base_relation(signature) in self.stated),
             TODAY,
+            *CODE_RELATIONS,
         }
 
     def base_facts(self, signatures: Iterable[Signature]) -> list[Fact]:

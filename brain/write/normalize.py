@@ -17,6 +17,7 @@ from brain.gate.edits import Edit, WritePolicy, claim_edits
 from brain.logic.diagnostics import RuleError
 from brain.truth.conditions import is_revivable
 from brain.truth.maintenance import reconcile_claims
+from brain.truth.outdated import drop_answered_marks, mark_conclusions
 from brain.wiki import claims, indexes, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
@@ -53,9 +54,12 @@ def normalize(tree: Tree, write_policy: WritePolicy) -> None:
             restore_claims(tree, path)
     if not write_policy.unattended:
         _log_retractions(tree)
+    everything = write_policy.operation in ("follow", "sync")
+    drop_answered_marks(tree, everything=everything)
     # If the rules do not compile, leave the claims alone. The consistency check and `lint` report it.
     with contextlib.suppress(RuleError):
-        reconcile_claims(tree, everything=write_policy.operation in ("follow", "sync"))
+        reconcile_claims(tree, everything=everything)
+        mark_conclusions(tree, everything=everything)
     if not write_policy.restoring:
         closings.update_history_sections(tree, move_closed=write_policy.by_model)
         for path in filter(layout.is_page, list(tree.change)):

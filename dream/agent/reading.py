@@ -107,6 +107,7 @@ def _claim_line(tree: Tree, claim: Claim) -> str:
         max(filter(None, dates), default=None),
         *(without_project(fact, claim) for fact in claim.facts),
         "worded by the owner" * claim.by_hand,
+        claim.outdated and f"outdated: {claim.outdated}",
     )
     return f"{claim.id} {claim.text} ({', '.join(filter(None, notes))})".removesuffix(" ()")
 

@@ -24,6 +24,7 @@ from dream.agent.write_args import Closing, Move, NewClaim, NewPage, Revision, W
 from dream.agent.write_tools import Refusal, WriteTools
 from dream.backlog import BacklogFilter, PendingSession
 from dream.brief import audiences_with_upkeep, brief_for, standing_instructions, upkeep_tasks
+from dream.code_changes import is_code_report, outdated_tasks
 from dream.connectors import Probes
 from dream.engines.base import FINDINGS_SHOWN, Reviewer, batch_characters, in_parallel, write_and_repair
 from dream.review.cases import Case, Excerpt, case_of, format_cases
@@ -77,9 +78,12 @@ class ModelEngine:
                 return error
 
         owner_instructions = standing_instructions(tree)
-        tasks = [task_for(tree, pending, owner_instructions) for pending in batch]
+        # The brief gives a report on the code in full, so it needs no summary.
+        read = [pending for pending in batch if not is_code_report(tree, pending)]
+        tasks = [task_for(tree, pending, owner_instructions) for pending in read]
         results = in_parallel(attempt, tasks, self.settings.number("dream.parallel"), "Summarising", progress)
-        return list(zip(batch, results, strict=True))
+        by_session = dict(zip(read, results, strict=True))
+        return [(pending, by_session.get(pending, Report("Code that is gone", [], []))) for pending in batch]
 
     def begin(self, tree: Tree, batch: Sequence[PendingSession]) -> Stage:
         return Stage.begin(tree, self.name, batch, needs_review=True)
@@ -150,7 +154,7 @@ class _Author:
         ]
         self._writing.write(Writes(summaries=summaries))
         observed = "\n".join(list_observations(self._editor, reports))
-        if not (self._editor.observations or upkeep_tasks(tree)):
+        if not (self._editor.observations or outdated_tasks(tree, batch) or upkeep_tasks(tree)):
             return
         info = sessions.by_path(tree, batch[0].path) if batch else None
         wiki = outline(tree, info.project if info else None, observed, outline_size(len(observed)))

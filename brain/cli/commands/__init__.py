@@ -32,6 +32,7 @@ COMMANDS: dict[str, dict[str, str | None]] = {
         "remember": "edits",
         "retract": "edits",
         "pin": "edits",
+        "outdated": "edits",
         "promote": "edits",
         "project": "pages_and_projects",
         "page": "pages_and_projects",

@@ -14,6 +14,7 @@ from brain.cli import completion
 from brain.cli.output import AsJson, effect_lines, show, warn
 from brain.cli.workspace import agent_view, open_workspace, shell_agent_name
 from brain.errors import BrainError, NotFoundError, UsageError
+from brain.formatting import claim_line
 from brain.operations import Operations
 from brain.ops.workspace import Workspace
 from brain.progress import silent
@@ -139,6 +140,37 @@ def retract(
         result = Operations(workspace).retract(target, session=session, ended=ended, at=at)
         lines = effect_lines(workspace, result.closed, result.reopened, result.survived)
         show(result, as_json, lines if result.closed or result.survived else ["No claim was affected."])
+
+
+@app.command()
+def outdated(
+    ctx: typer.Context,
+    holds: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLAIM", help="Say that this claim still holds, and unmark it for good."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check claims against each project's main branch, and list those whose files or names are gone.
+
+    Example: brain outdated
+    Example: brain outdated --holds p9d3w1za8r
+    """
+    with open_workspace(ctx) as workspace:
+        if holds:
+            confirmed = Operations(workspace).confirm(*holds)
+            show(confirmed, as_json, [f"Not outdated: {', '.join(confirmed.claims)}."])
+            return
+        result = Operations(workspace).check_code()
+    lines = [
+        *map(claim_line, result.outdated),
+        *(f"{claim}  is no longer outdated: its code is back." for claim in result.cleared),
+        *(f"Not checked: {project}." for project in result.unchecked),
+        f"Checked {counted(len(result.checked), 'project')}; {len(result.outdated):,} outdated.",
+    ]
+    if result.outdated:
+        lines.append("A Dream with a model updates them. If one is still true: brain outdated --holds ID")
+    show(result, as_json, lines)
 
 
 @app.command()

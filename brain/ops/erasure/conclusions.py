@@ -9,7 +9,7 @@ from brain.logic.diagnostics import RuleError
 from brain.logic.syntax import Aggregate, Atom, Constant, Rule, Signature, Term, Variable, signature_of
 from brain.logic.terms import Fact, Value
 from brain.store.catalog_tables import load_arguments
-from brain.truth.world import TODAY, World, base_relation
+from brain.truth.world import CODE_RELATIONS, TODAY, World, base_relation
 from brain.wiki import claims
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
@@ -110,7 +110,7 @@ class _PremiseSearch:
 
     def _comes_only_from_claims(self, atom: Atom) -> bool:
         signature = atom.signature
-        is_clock = signature == TODAY or base_relation(signature)
+        is_clock = signature in (TODAY, *CODE_RELATIONS) or base_relation(signature)
         return not (is_clock or self._rules[signature] or signature in self._in_rule_files)
 
     def _rows(self, signature: Signature, pattern: _Pattern) -> list[_Row]:

@@ -25,6 +25,7 @@ from brain.wiki.tree import Tree
 TITLES = {
     "instructions": "Standing instructions",
     "reversals": "Reversals",
+    "outdated": "Outdated by the code",
     "conflicts": "Conflicts",
     "failures": "Failures",
     "rules": "Rules",
@@ -125,6 +126,11 @@ class Backlog:
                 new.marks += item.marks
             else:
                 items[item.id] = item
+        for stored in claims.outdated(self.tree):
+            key = f"outdated-{layout.short_hash(f'{stored.id} {stored.claim.outdated}', 8)}"
+            if key not in self.decisions.items[NO_RUN] and "record" not in dict(stored.claim.extra):
+                item = items.setdefault(stored.id, Item(stored.id, "outdated", stored=stored))
+                item.marks.append((NO_RUN, key))
         for item in items.values():
             item.group = _group_of(item)
         return list(items.values())
@@ -180,6 +186,8 @@ def _kind_of(claim: Claim) -> str | None:
 
 def _group_of(item: Item) -> str:
     assert item.stored
+    if item.stored.claim.outdated:
+        return "outdated"
     if item.change in ("replaced", "closed", "reopened"):
         return "reversals"
     return "instructions" if _kind_of(item.stored.claim) in _KINDS[:2] else page_of(item.stored)

@@ -15,6 +15,7 @@ from brain.gate.edits import WritePolicy, claim_edits
 from brain.gate.grounding.parsing import parse_text
 from brain.logic.parser import parse_fact
 from brain.ops import access
+from brain.ops.confirm import dismiss_mark
 from brain.ops.definition import operation
 from brain.ops.inbox import runs
 from brain.ops.inbox.backlog import Backlog, Item, page_of
@@ -77,6 +78,10 @@ def decide(
             ids = backlog.items if group is None else backlog.group(group).ids
             chosen = [backlog.items[key] for key in ids if _allows(backlog.items[key], action)]
         removed_facts = _apply(tree, action, chosen, words, ended)
+        # Clearing the whole inbox does not say that an outdated claim holds.
+        if action != "drop" and not all:
+            for item in (item for item in chosen if item.stored):
+                dismiss_mark(tree, item.id)
         waiting = _log(backlog, action, chosen)
         # Only `drop` leaves normalization anything to complete. It would clear the other actions' marks.
         policy = WritePolicy(

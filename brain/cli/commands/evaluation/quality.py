@@ -158,3 +158,22 @@ def investigate(
         *report.examples,
     )
     show(report, as_json, lines)
+
+
+@app.command()
+def outdated(
+    claims: Annotated[int, typer.Option(min=16, max=3000, metavar="N", help="How many claims.")] = 640,
+    files: Annotated[int, typer.Option(min=1, metavar="N", help="Files that no claim is about.")] = 1000,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Count the claims that are marked as a generated repository changes, and measure the cost of checking.
+
+    Example: brain eval outdated --claims 160
+    """
+    from evals.quality.outdated import measure
+
+    report = measure(claims, files, seed)
+    shares = f"Marked: {report.removed_marked:.1%} of claims about removed things"
+    lines = (*table(report.fates), "", *table(report.costs), "")
+    show(report, as_json, (*lines, f"{shares}, and {report.others_marked:.1%} of the others."))

@@ -1,0 +1,1 @@
+"""Checks the paths and identifiers in claims against their projects' checkouts. Start at `operation`."""
