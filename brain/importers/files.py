@@ -129,7 +129,7 @@ def file_reader(path: Path) -> FileReader | None:
 
 def content_reader(path: Path) -> FileReader | None:
     """The reader that a host has for files that start as this one does, if any. Raises OSError."""
-    start = first_characters(path).lstrip()
+    start = first_characters(path).lstrip().replace("\r\n", "\n")
     readers = (reader for _, reader in _file_readers())
     return next((reader for reader in readers if reader.opening and start.startswith(reader.opening)), None)
 

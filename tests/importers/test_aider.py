@@ -87,7 +87,8 @@ TURNS = [
     "user: Raise the rate.\n\nKeep it short.",
     *("assistant: Set it to three.\n\n> We decided  \n> on it.", "assistant: Done."),
     *("tool: path: tax.py", "tool: Applied edit to tax.py", "event: Commit d571ad9 Raise the rate"),
-    *("tool: command: git log", "event: ^C KeyboardInterrupt", "user: /help how?", "assistant: Like so."),
+    *("user: /git log", "tool: command: git log", "event: ^C KeyboardInterrupt"),
+    *("user: /help how?", "assistant: Like so."),
 ]
 LATER = "\n# aider chat started at 2999-03-03 10:00:00\n\n\n#### Never amend.  \n"
 

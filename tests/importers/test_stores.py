@@ -329,7 +329,7 @@ user:
 
 @pytest.mark.parametrize("name", ["agent-transcripts/s.txt", "saved.txt"])
 def test_cursors_transcript_in_plain_text(home, name):
-    (path := write(home / "work-shop" / name)).write_text(PLAIN_TEXT)
+    (path := write(home / "work-shop" / name)).write_text(PLAIN_TEXT, newline="\r\n")
     [session], [] = read(path)
     assert dialogue(session) == [
         "user: Add a cart.",
@@ -338,6 +338,12 @@ def test_cursors_transcript_in_plain_text(home, name):
         f"user: {PASTED}",
     ]
     assert session.messages[2].text.startswith("path: /work/shop/a.yaml\n")
+
+
+def test_a_transcript_in_plain_text_of_another_layout_is_an_error(home):
+    (path := write(home / "shop/agent-transcripts/s.txt")).write_text("Human: Add a cart.\n")
+    [], [notice] = read(path)
+    assert notice.lost
 
 
 def cursor_store(path, *messages, listed=slice(None)):

@@ -193,6 +193,7 @@ def _add_input(text: str, after: Sequence[_Block], role: Role, dialogue: Dialogu
     if not command:
         dialogue.say(role, text)
     elif command[1] in _SHELL_COMMANDS and command[2]:
+        dialogue.say(role, text)
         dialogue.call("shell", {"command": _SHELL_COMMANDS[command[1]] + command[2]})
     # `/ask` and its kind log their argument again, as the prompt.
     elif command[2] and ("input", command[2]) not in (

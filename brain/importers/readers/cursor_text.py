@@ -31,6 +31,8 @@ def read_file(path: Path) -> Iterator[SourceSession | Notice]:
 
 
 def _messages(text: str, report: Report) -> Iterator[dict[str, object]]:
+    if text.strip() and not _USER.match(text.lstrip()):
+        report.unknown("text before the first prompt")
     for exchange in _exchanges(text):
         start = query_start(exchange)
         reply = _ASSISTANT.search(exchange, max(exchange.find(QUERY_END, start), 0) if start >= 0 else 0)
