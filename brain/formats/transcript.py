@@ -53,7 +53,8 @@ class Transcript:
     encoding: Encoding
 
     @classmethod
-    def parse(cls, data: bytes) -> "Transcript":
+    def parse(cls, data: bytes, like: "Transcript | None" = None) -> "Transcript":
+        """A turn whose text is the same in `like` is taken from there, which only saves time."""
         encoding, text = Encoding.read(data)
         if encoding.bad_line:
             raise TranscriptError(encoding.bad_line, "the file is not UTF-8")
@@ -67,7 +68,11 @@ class Transcript:
         head, *chunks = (body[start:end] for start, end in pairwise((0, *starts, len(body))))
         head = front.raw + head
         turns, has_cr = [], "\r" in body
-        for number, chunk in enumerate(chunks, 1):
+        for chunk, known, turn in zip(chunks, like.chunks, like.session.turns, strict=False) if like else ():
+            if chunk != known:
+                break
+            turns.append(turn)
+        for number, chunk in enumerate(chunks[len(turns) :], len(turns) + 1):
             try:
                 turns.append(_read_turn(number, chunk.replace("\r\n", "\n") if has_cr else chunk))
             except FormatError as error:
@@ -93,7 +98,8 @@ class Transcript:
         parts = [front.raw + self.head[len(self.front.raw) :]]
         pointers, old_pointers = _pointers(session), _pointers(self.session)
         for turn in session.turns:
-            pointer, is_same = pointers.get(turn.number, ""), turn == self.session.turn(turn.number)
+            pointer, old = pointers.get(turn.number, ""), self.session.turn(turn.number)
+            is_same = turn is old or turn == old
             if is_same and pointer == old_pointers.get(turn.number, ""):
                 parts.append(self.chunks[turn.number - 1])
                 continue

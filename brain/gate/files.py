@@ -105,7 +105,9 @@ def broken_transcript(path: str, error: TranscriptError) -> Finding:
 
 def _only_grew(old: Session, new: Session) -> bool:
     pairs = zip(old.turns, new.turns, strict=False)
-    same = all(before == replace(after, withdrawn=before.withdrawn) for before, after in pairs)
+    same = all(
+        before is after or before == replace(after, withdrawn=before.withdrawn) for before, after in pairs
+    )
     return same and old.id == new.id and len(old.turns) <= len(new.turns)
 
 

@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import tantivy
 
@@ -17,10 +18,12 @@ from brain.disk import write_atomically
 from brain.formats import layout
 from brain.progress import Progress, track
 from brain.search import schema, state
-from brain.search.index_view import IndexView
+from brain.search.index_fields import key_of
+from brain.search.index_view import IndexView, with_filters
 from brain.search.passages import Passages
 from brain.search.state import DeletionEntry, State
 from brain.search.terms import name_term
+from brain.search.turn_passages import Settled
 from brain.store import history
 from brain.store.catalog import is_text_path
 from brain.store.git import Git
@@ -63,10 +66,12 @@ def update_index(
             _create_empty_index(folder)
         batch = max(checked, previous.batch + 1 if previous else 0)
         passages = Passages(tree, batch, reworded)
+        passages.settled = _read_settled(folder, previous)
         origins = _origin_digests(tree)
         changed = _changed_paths(tree, previous, edited, deletions, _paths_with_new_origins(folder, origins))
         _reindex_paths(folder, passages, changed, progress)
         write_atomically(folder / state.ORIGINS, json.dumps(origins).encode(), sync=False)
+        write_atomically(folder / state.SETTLED, json.dumps({batch: passages.settled}).encode(), sync=False)
         index_files = [f"{part}/{name}" for part in schema.PARTS for name in _index_files(folder / part)]
         updated = State(
             commit=tree.commit,
@@ -100,7 +105,7 @@ def index_in_memory(root: Path, open_tree: OpenTree, progress: Progress) -> Inde
     writers = {part: index.writer(_HEAP_BYTES, 1) for part, index in indexes.items()}
     with open_tree() as tree:
         passages = Passages(tree, checked, claims.reworded(tree))
-        _add_files(writers, passages, _changed_paths(tree, None, {}, [], set(tree.change)), progress)
+        _replace_files(writers, passages, _changed_paths(tree, None, {}, [], set(tree.change)), progress)
         commit, owner = tree.commit, name_term(tree.policy.owner)
     for part, writer in writers.items():
         writer.commit()
@@ -183,11 +188,24 @@ def _origin_digests(tree: Tree) -> dict[str, int]:
     return {path: zlib.crc32(labels.encode()) for path, labels in tree.origin_rows(query, FILE)}
 
 
-def _paths_with_new_origins(folder: Path, origins: dict[str, int]) -> set[str]:
+def _read_table(file: Path) -> dict[str, Any]:
     try:
-        indexed = dict(json.loads((folder / state.ORIGINS).read_bytes()))
+        return dict(json.loads(file.read_bytes()))
     except (OSError, ValueError, TypeError):
-        indexed = {}
+        return {}
+
+
+def _read_settled(folder: Path, previous: State | None) -> dict[str, Settled]:
+    """The table is filed under its batch, so that one from another state of the index is never used."""
+    try:
+        table = _read_table(folder / state.SETTLED)[str(previous and previous.batch)]
+        return {path: (int(position), str(digest)) for path, (position, digest) in table.items()}
+    except (LookupError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+def _paths_with_new_origins(folder: Path, origins: dict[str, int]) -> set[str]:
+    indexed = _read_table(folder / state.ORIGINS)
     return {path for path, digest in origins.items() if indexed.get(path) != digest}
 
 
@@ -236,10 +254,7 @@ def _reindex_paths(folder: Path, passages: Passages, paths: Sequence[str], progr
     touched = {part for path in paths for part in _parts_of(path)}
     writers = {part: schema.open_index(folder / part).writer(_HEAP_BYTES, 1) for part in touched}
     try:
-        for path in paths:
-            for part in _parts_of(path):
-                writers[part].delete_documents_by_term("path", path)
-        _add_files(writers, passages, paths, progress)
+        _replace_files(writers, passages, paths, progress)
         for writer in writers.values():
             (folder / state.FILE).unlink(missing_ok=True)
             writer.commit()
@@ -248,14 +263,25 @@ def _reindex_paths(folder: Path, passages: Passages, paths: Sequence[str], progr
             writer.wait_merging_threads()
 
 
-def _add_files(
+def _replace_files(
     writers: Mapping[str, tantivy.IndexWriter], passages: Passages, paths: Sequence[str], progress: Progress
 ) -> None:
     fields = schema.fields()
     with passages.of_files(paths) as files:
-        for _, documents in zip(track(paths, "Indexing", progress), files, strict=True):
-            for part, document in documents:
+        for path, analysed in zip(track(paths, "Indexing", progress), files, strict=True):
+            for part in _parts_of(path):
+                if part == schema.TURNS and analysed.start:
+                    writers[part].delete_documents_by_query(_turns_from(fields, path, analysed.start))
+                else:
+                    writers[part].delete_documents_by_term("path", path)
+            for part, document in analysed.documents:
                 writers[part].add_document(tantivy.Document.from_dict(document, fields))
+
+
+def _turns_from(fields: tantivy.Schema, path: str, start: int) -> tantivy.Query:
+    keys = key_of(path, start), key_of(path, schema.MAX_POSITION)
+    later = tantivy.Query.range_query(fields, "key", tantivy.FieldType.Integer, *keys)
+    return with_filters(tantivy.Query.term_query(fields, "path", path, "basic"), [later])
 
 
 def _parts_of(path: str) -> tuple[str, ...]:

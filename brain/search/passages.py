@@ -21,7 +21,7 @@ from brain.search import schema, turn_passages
 from brain.search.index_fields import Fields, Indexed, content_hash, filters, key_of, new_document
 from brain.search.schema import Traits
 from brain.search.terms import index_terms, name_term
-from brain.search.turn_passages import Analysed, TranscriptFile
+from brain.search.turn_passages import Analysed, Settled, TranscriptFile
 from brain.store.catalog_tables import line_keys, link_key, linked_keys
 from brain.store.guess_filter import is_guess
 from brain.store.scope_filter import FILE
@@ -38,6 +38,8 @@ class Passages:
 
     def __init__(self, tree: Tree, batch: int, reworded: Mapping[str, Claim]) -> None:
         self.speakers: set[str] = set()
+        self.settled: dict[str, Settled] = {}
+        """What is settled in each long transcript. `of_files` leaves that out, and updates this."""
         self._tree, self._reworded = tree, reworded
         self._sessions: dict[str, SessionInfo | None] = {}
         self._order = cache(partial(sessions.order_of, tree))
@@ -48,7 +50,7 @@ class Passages:
                 self._settings.retracted[entry.session].add(entry.turn)
 
     @contextlib.contextmanager
-    def of_files(self, paths: Sequence[str]) -> Iterator[Iterator[list[Indexed]]]:
+    def of_files(self, paths: Sequence[str]) -> Iterator[Iterator[Analysed]]:
         """Yield each file's documents, in order. Committed transcripts are analysed on every core."""
         files = [self._transcript_file(path) for path in paths if layout.is_transcript(path)]
         root = self._tree.git.root
@@ -57,22 +59,26 @@ class Passages:
             yield (
                 self._transcript_documents(path, list(next(results)))
                 if layout.is_transcript(path)
-                else self._other_documents(path)
+                else Analysed(set(), self._other_documents(path))
                 for path in paths
             )
 
     def _transcript_file(self, path: str) -> TranscriptFile:
         blobs = self._tree.rows("SELECT blob FROM {db}.files WHERE {seen} AND path = ?", path)
-        return TranscriptFile(path, blobs[0][0] if blobs else None, self._origin(path, FILE))
+        return TranscriptFile(
+            path, blobs[0][0] if blobs else None, self._origin(path, FILE), self.settled.get(path)
+        )
 
-    def _transcript_documents(self, path: str, from_disk: list[Analysed]) -> list[Indexed]:
-        speakers, documents = from_disk[0] if from_disk else self._from_tree(path)
-        self.speakers |= speakers
-        return documents
+    def _transcript_documents(self, path: str, from_disk: list[Analysed]) -> Analysed:
+        analysed = from_disk[0] if from_disk else self._from_tree(path)
+        self.speakers |= analysed.speakers
+        self.settled.pop(path, None)
+        self.settled |= {path: analysed.settled} if analysed.settled else {}
+        return analysed
 
     def _from_tree(self, path: str) -> Analysed:
         if not (session := self._tree.session(path)):
-            return set(), []
+            return Analysed(set(), [])
         try:
             transcript = self._tree.catalog.transcript(self._tree.read(path) or b"")
         except FormatError:

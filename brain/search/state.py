@@ -18,6 +18,8 @@ FOLDER = "search-17"
 FILE = "state.json"
 ORIGINS = "origins.json"
 """Holds a checksum of the origins that each file was indexed with."""
+SETTLED = "settled.json"
+"""Holds the `turn_passages.Settled` of each long transcript."""
 VECTORS = "vectors-1"
 
 _TICK_NS = 20_000_000

@@ -3,10 +3,12 @@
 Worker processes run this, so it needs no tree.
 """
 
+import hashlib
 import json
 import re
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import accumulate, zip_longest
@@ -30,9 +32,21 @@ _SENTENCES_READ = 12
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _ENDING_CHARACTERS = 200
 _MAX_NARRATION_CHARACTERS = 300
+_MIN_SETTLED_TURNS = 100
 
-Analysed = tuple[set[str], list[Indexed]]
-"""The names of a session's speakers, and its documents."""
+Settled = tuple[int, str]
+"""A position in a long session, and a hash of all that the passages before it are made from.
+
+If the hash is the same after the session has grown, those passages stay in the index.
+"""
+
+
+class Analysed(NamedTuple):
+    speakers: set[str]
+    documents: list[Indexed]
+    start: int = 0
+    """The position from which `documents` replace the indexed passages."""
+    settled: Settled | None = None
 
 
 class Settings(NamedTuple):
@@ -46,6 +60,8 @@ class TranscriptFile(NamedTuple):
     blob: str | None
     """None if it is not as committed."""
     origin: str
+    settled: Settled | None = None
+    """As it was last indexed."""
 
 
 class _TurnPassage(NamedTuple):
@@ -130,14 +146,30 @@ def analysed(
     retracted = settings.retracted.get(session.id, ())
     turns = [turn for turn in session.in_order() if turn.live and turn.text]
     flags, exchanges = _exchanges(session, turns)
-    pieces = [
-        (turn, piece)
-        for turn in turns
-        for piece in _split_turn(turn, session.time_of(turn), flags.get(turn.number, 0))
-    ]
-    user_turns = {turn.number for turn, piece in pieces if piece.flags & schema.USER}
-    first_person_turns = {turn.number for turn, piece in pieces if piece.flags & schema.FIRST_PERSON}
+
+    def split(turns: Iterable[Turn]) -> list[tuple[Turn, _TurnPassage]]:
+        return [
+            (turn, piece)
+            for turn in turns
+            for piece in _split_turn(turn, session.time_of(turn), flags.get(turn.number, 0))
+        ]
+
+    said = split(turn for turn in turns if turn.role in DIALOGUE_ROLES)
+    user_turns = {turn.number for turn, piece in said if piece.flags & schema.USER}
+    first_person_turns = {turn.number for turn, piece in said if piece.flags & schema.FIRST_PERSON}
     first_person = round(schema.FIRST_PERSON_STEPS * len(first_person_turns) / max(len(user_turns), 1))
+    start, settled = 0, None
+    if transcript and said and len(turns) >= _MIN_SETTLED_TURNS:
+        shared = (session.id, session.project, file.origin, sorted(map(str, retracted)), status, first_person)
+        # What follows can change the last message of the dialogue, and its flags.
+        end = min(session.order.position(said[-1][0].number), schema.MAX_POSITION)
+        hashes = _hashes(transcript, turns, flags, shared, {end, file.settled[0] if file.settled else end})
+        start = file.settled[0] if file.settled and hashes[file.settled[0]] == file.settled[1] else 0
+        settled = end, hashes[end]
+    new = {turn.number: turn for turn in turns if session.order.position(turn.number) >= start}
+    pieces = [pair for pair in said if pair[0].number in new]
+    pieces += split(turn for turn in new.values() if turn.role not in DIALOGUE_ROLES)
+    pieces.sort(key=lambda pair: session.order.position(pair[0].number))
 
     def turn_document(turn: Turn, piece: _TurnPassage) -> Fields:
         time, name = session.time_of(turn), _speaker_term(turn.role, turn.speaker)
@@ -182,18 +214,31 @@ def analysed(
         return passage
 
     documents = [(schema.TURNS, turn_document(turn, piece)) for turn, piece in pieces]
-    if pieces:
-        whole = _session_document(path, session, [piece for _, piece in pieces], settings.batch)
+    if said or pieces:
+        whole = _session_document(path, session, [piece for _, piece in said or pieces], settings.batch)
         documents.append((schema.SESSIONS, whole | {"origin": file.origin}))
-    speakers = {
-        _speaker_term(turn.role, turn.speaker) for turn, piece in pieces if not piece.flags & schema.MACHINE
-    }
-    return speakers - {""}, documents
+    speakers = {_speaker_term(turn.role, turn.speaker) for turn, _ in said}
+    return Analysed(speakers - {""}, documents, start, settled)
 
 
-def _session_document(path: str, session: Session, pieces: Sequence[_TurnPassage], batch: int) -> Fields:
+def _hashes(
+    transcript: Transcript, turns: Sequence[Turn], flags: dict[int, int], shared: object, ends: set[int]
+) -> dict[int, str]:
+    """For each position in `ends`, hash the turns before it. All their passages depend on `shared`."""
+    session, lines = transcript.session, transcript.lines()
+    positions = [session.order.position(turn.number) for turn in turns]
+    digest, done, hashes = hashlib.sha256(ascii((shared, session.started)).encode()), 0, {}
+    for end in sorted(ends):
+        count = bisect_left(positions, end)
+        for position, turn in zip(positions[done:count], turns[done:count], strict=True):
+            at = turn.number - 1
+            digest.update(f"{position} {lines[at]} {flags.get(turn.number)} {transcript.chunks[at]}".encode())
+        done, hashes[end] = count, digest.hexdigest()
+    return hashes
+
+
+def _session_document(path: str, session: Session, dialogue: Sequence[_TurnPassage], batch: int) -> Fields:
     """A session's whole dialogue as one document, storing its most frequent terms."""
-    dialogue = [piece for piece in pieces if not piece.flags & schema.MACHINE] or pieces
     main = index_terms(session.title or "").main + "".join(piece.terms.main for piece in dialogue)
     by_user = "".join(piece.terms.main for piece in dialogue if piece.flags & schema.USER)
     topic = Counter(main.split() + by_user.split() * (_USER_TOPIC_WEIGHT - 1)).most_common(_TOPIC_TERMS)

@@ -38,6 +38,16 @@ _PAUSE_SECONDS = 0.02
 _OPENING = threading.Lock()
 
 
+class _TranscriptParser:
+    """A transcript is often parsed right after its previous version, which has most of its turns."""
+
+    _last: Transcript | None = None
+
+    def __call__(self, data: bytes) -> Transcript:
+        self._last = transcript = Transcript.parse(data, self._last)
+        return transcript
+
+
 class Catalog:
     """A consistent snapshot of the catalog, at the commit that was HEAD when it was opened."""
 
@@ -46,7 +56,7 @@ class Catalog:
         self.git = git
         self.commit = ""
         self._progress = progress
-        self.transcript = lru_cache(maxsize=2)(Transcript.parse)
+        self.transcript = lru_cache(maxsize=2)(_TranscriptParser())
         """Parse a transcript. One write reads its old and its new version several times."""
         self._file: Path | None = None
         self._guesses: dict[str, GuessFinder] = {}

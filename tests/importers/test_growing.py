@@ -9,6 +9,7 @@ from random import Random
 import pytest
 from growing_logs import claude_code_log, codex_log
 from seeding import seeded
+from tantivy import Query
 from transcripts import claude_code, codex, lines, save, shown, stored
 
 from brain import Memory
@@ -17,6 +18,8 @@ from brain.importers.transcripts import read_path
 from brain.ops.importing import checkpoints, reading
 from brain.ops.importing.batch import import_files
 from brain.progress import silent
+from brain.search import state, turn_passages
+from brain.search.index_view import IndexView
 from brain.settings import store_setting
 from brain.store.git import Git
 
@@ -164,3 +167,28 @@ def test_a_fork_takes_over_the_turns_of_a_parent_that_is_gone(memory, tmp_path, 
     parent.unlink()
     capture(memory, save(tmp_path / "fork.jsonl", records))
     assert "assistant: Asked" in shown(stored(memory)["fork"])
+
+
+def passages(memory):
+    memory.search("prompt")
+    folder = memory.path / ".brain" / state.FOLDER
+    view, found = IndexView(folder, state.read(folder)), []
+    for part in (view.turns, view.sessions):
+        addresses = part.search(Query.all_query(), part.size).addresses
+        columns = (part.column(name, addresses) for name in ("batch", "key", "traits", "exchange", "bounds"))
+        found += zip(*columns, map(part.stored, addresses), strict=True)
+    return {row[0] for row in found}, sorted(str(row[1:]) for row in found)
+
+
+@LOGS
+@seeded()
+def test_the_index_keeps_settled_passages_and_equals_a_new_one(memory, tmp_path, monkeypatch, make, seed):
+    monkeypatch.setattr(turn_passages, "_MIN_SETTLED_TURNS", 0)
+    records, kept = make(Random(seed), 80, 0.15), False
+    for count in (40, 44, 48, 70, 74, 80):
+        capture(memory, save(tmp_path / "log.jsonl", records[:count]))
+        batches, updated = passages(memory)
+        shutil.rmtree(memory.path / ".brain" / state.FOLDER)
+        assert passages(memory)[1] == updated
+        kept |= len(batches) > 1
+    assert kept or seed

@@ -66,17 +66,17 @@ class Checkpoints:
         return self._file(log).exists()
 
     def _file(self, log: Path) -> Path:
-        return self._folder / layout.short_hash(str(log), 16)
+        return self._folder / layout.short_hash(f"{self._terms}{log}", 32)
 
     @cached_property
-    def _terms(self) -> bytes:
+    def _terms(self) -> str:
         patterns = [(pattern.pattern, pattern.flags) for pattern in user_patterns()]
         deletions = self._tree.read(layout.DELETIONS)
-        return ascii((importer_version(), self._tool_chars, patterns, deletions)).encode()
+        return layout.short_hash(ascii((importer_version(), self._tool_chars, patterns, deletions)), 32)
 
     def _seal(self, record: bytes, path: str) -> bytes:
-        """A hash of the record and of all that it depends on, except the log."""
-        return hashlib.sha256(self._terms + record + (self._tree.read(path) or b"")).hexdigest().encode()
+        """A hash of the record and of the transcript that it refers to."""
+        return hashlib.sha256(record + (self._tree.read(path) or b"")).hexdigest().encode()
 
     def resume(self, log: Path) -> list[Read | Notice] | None:
         """Return what reading the whole log would, or None if that is necessary."""

@@ -23,7 +23,7 @@ from brain.text.secrets.private import user_patterns
 Item = SourceSession | SourceDocument
 
 
-_MIN_RESUMED_BYTES = 200_000
+_MIN_RESUMED_BYTES = 50_000
 """A smaller log is read whole in a fraction of the time that an import takes to start."""
 
 
