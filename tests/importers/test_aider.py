@@ -113,7 +113,7 @@ def test_trimmed_lines_are_read_or_refused(tmp_path):
     trimmed = "\n".join(map(str.rstrip, CHAT.split("\n")))
     [session], [] = read(write(tmp_path, trimmed))
     assert [turn for turn in shown(session.messages) if turn.startswith("user")] == [
-        TURNS[i] for i in (0, 2, 10)
+        turn for turn in TURNS if turn.startswith("user")
     ]
     [], [notice] = read(write(tmp_path, trimmed.replace("> Tokens", "> Cost")))
     assert notice.lost and "trimmed" in notice.reason
