@@ -88,8 +88,10 @@ class _Review:
         elif key in ("a", "*"):
             ids = set(self.group.ids if key == "a" else self._all_ids())
             self.selected = self.selected - ids if ids <= self.selected else self.selected | ids
-        elif key in ("K", "A"):
-            self._decide("keep", self.group.ids if key == "K" else self._all_ids(), always_ask=key == "A")
+        elif key == "K":
+            self._decide("keep", self.group.ids, always_ask=False)
+        elif key == "A":
+            self._decide("keep", (), always_ask=True, all=True)
         elif key in _ACTIONS:
             chosen = [item_id for item_id in self._all_ids() if item_id in self.selected]
             self._decide(_ACTIONS[key], chosen or [self.items[self.row].id], always_ask=key in "ds")

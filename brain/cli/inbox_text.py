@@ -90,8 +90,6 @@ def details(item: InboxItem, *, whole: bool) -> Iterator[str]:
         yield f"It also closed {counted(more, 'other claim')}."
     yield from (f"{rival.id}  {rival.text}" for rival in item.rivals)
     if item.claim and item.claim.outdated:
-        yield f"Outdated: {item.claim.outdated}"
-    if item.claim and item.claim.outdated:
         yield f"Outdated: {item.claim.outdated}. Keep it only if it still holds."
     if item.note:
         yield item.note

@@ -106,11 +106,16 @@ def _position(document: Document, key: _Key) -> int | None:
     return document.position_of(entry[1]) if entry else None
 
 
+def _unmarked(block: Block) -> Claim | None:
+    """A new mark is no edit, so it does not save a claim that the other side removed."""
+    return block.claim and replace(block.claim, mark=UNMARKED)
+
+
 def _merge_blocks(base: Document, ours: Document, theirs: Document) -> None:
     old, mine, other = keyed_blocks(base), keyed_blocks(ours), keyed_blocks(theirs)
     # Go backwards, so that removing a duplicate does not renumber those still to be visited.
     for key in reversed(old):
-        removed = key not in other and key in mine and mine[key][1].claim == old[key][1].claim
+        removed = key not in other and key in mine and _unmarked(mine[key][1]) == _unmarked(old[key][1])
         if removed and (index := _position(ours, key)) is not None and not ours.has_content_under(index):
             ours.remove_at(index)
     earlier: list[_Key] = []

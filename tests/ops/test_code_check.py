@@ -13,6 +13,7 @@ from host_logs import shell, write_log
 from in_process import brain
 from model_server import ModelServer
 from support import edit, git
+from work_logs import write_work
 
 from brain import BrainError
 from brain.cli import hook_runner
@@ -133,6 +134,8 @@ def test_a_marked_claim_is_labelled_everywhere_and_pushed_nowhere(memory, shop):
     assert memory.lint().ok and memory.check_code().commit is None
     memory.undo()
     assert not any(claim.pinned for claim in memory.claims())
+    memory.undo()
+    assert not memory.claims()
 
 
 def test_only_the_main_branch_counts(memory, shop, tmp_path):
@@ -143,7 +146,8 @@ def test_only_the_main_branch_counts(memory, shop, tmp_path):
     assert marked(memory) == set()
     git(shop, "worktree", "add", "-q", tmp_path / "second", "main")
     (tmp_path / "second/scripts/seed.sh").unlink()
-    git(shop, "switch", "-q", "--detach")
+    git(shop, "-c", "sequence.editor=echo break >>", "rebase", "-i", "main")
+    assert (shop / ".git/rebase-merge").exists()
     assert marked(memory) == set()
     git(tmp_path / "second", "restore", ".")
     git(tmp_path / "second", "merge", "--squash", "idea")
@@ -254,6 +258,19 @@ def test_conclusions_follow_until_the_owner_says_that_it_holds(memory, shop):
     assert "Outdated" not in (memory.path / PAGE).read_text()
 
 
+def test_the_first_change_to_land_after_a_side_branch_s_session_is_its_own(memory, shop):
+    calls = ("Edit", {"file_path": f"{shop}/shop/invoice.py"}, "The file has been updated.", False)
+    said = "We dropped round_total, so never call it."
+    log = write_work(shop.parent, "s0", "2026-03-09", said, calls, branch="tidy", project=str(shop))
+    memory.import_paths([log])
+    brain("--memory", memory.path, "dream", "begin")
+    line = {"page": "Billing", "text": said, "evidence": [{"session": "s0", "quote": said}]}
+    brain("--memory", memory.path, "dream", "add", input=json.dumps(line))
+    brain("--memory", memory.path, "dream", "commit")
+    commit(shop, 14, {"shop/invoice.py": "x = 1\n"}, "Tidy up (#7)")
+    assert said in [claim.text for claim in memory.claims()] and marked(memory) == set()
+
+
 def test_the_inbox_lists_it_and_clearing_the_inbox_confirms_nothing(memory, shop):
     rounding, seeding = say(memory, shop, ROUNDING, SEEDING)
     memory.decide("keep", all=True)
@@ -330,6 +347,7 @@ def test_a_forgotten_phrase_does_not_come_back_with_a_commit(memory, shop):
             "`Cart.total()` calls cartTotal, in cart_utils.ts.",
             {"Cart", "total", "cartTotal", "cart_utils.ts"},
         ),
+        (r"Use \`total\` for money.", {"total"}),
         ("`db/migrations/*.sql` and `./cmd/...`", {"db/migrations/", "cmd/"}),
         ("See https://example.invalid/a/b.py, `/etc/hosts`, `~/x/y.py` or `test_*`.", set()),
     ],

@@ -12,6 +12,7 @@ from brain.formats.claim import Claim
 from brain.formats.outdated import NAME
 from brain.store.cues import APPLIES, MAX_APPLIES_CHARACTERS
 
+_CODE_SPAN = re.compile(r"`+([^`]+)`+")
 _ADDRESS = re.compile(r"\b[a-z]+://\S+")
 _TOKEN = re.compile(r"[\w.@$+/~*<>{}-]+", re.ASCII)
 _WORD = re.compile(r"[A-Za-z_]\w{2,}", re.ASCII)
@@ -24,7 +25,8 @@ _MAX_NAMES = 40
 
 def names_in(claim: Claim, folders: Collection[str] = ()) -> list[str]:
     """`folders` are the project's roots, from which an absolute path is read."""
-    spans = [match[0].strip("` ") for match in markup.scan(claim.text) if match["code"]]
+    # `remember` and the offline engine escape the backticks of a user's text.
+    spans = [span.strip() for span in _CODE_SPAN.findall(markup.unescape(claim.text))]
     applies = dict(claim.extra).get(APPLIES, "")[:MAX_APPLIES_CHARACTERS]
     names = [name for span in spans for name in _whole_span(span)]
     for text in (markup.plain(claim.text), applies):
