@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from brain.formats import markup
+from brain.formats.decisions import REASON_PREFIX
 from brain.formats.scope import project_or_none
 from brain.ops.inbox import runs
-from brain.ops.inbox.deciding import REASON_PREFIX
 from brain.store import history
 from brain.text.words import clip
 from brain.wiki import claims, pages, sessions

@@ -36,7 +36,11 @@ _DETAIL_ROWS = 9
 def review(memory: Operations) -> None:
     screen = _Review(memory)
     if screen.inbox.waiting:
-        with screen.console.screen(), _terminal_mode(by_line=False), contextlib.suppress(EOFError):
+        with (
+            screen.console.screen(),
+            _terminal_mode(by_line=False),
+            contextlib.suppress(EOFError, KeyboardInterrupt),
+        ):
             screen.run()
     say(*(summary for _, summary in screen.done), inbox_text.heading(screen.inbox))
     if screen.done:

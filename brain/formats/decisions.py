@@ -10,6 +10,8 @@ from brain.formats.encoding import Encoding, split_lines
 FINISHED = "finished"
 NO_RUN = "none"
 """The run under which conflicts and failures are logged, since no one Dream owns them."""
+REASON_PREFIX = "Retracted by the owner: "
+"""The start of a dropped claim's note, which holds the reason, so that scope and `forget` cover it."""
 
 _HEAD = "# Inbox\n\n"
 _LINE = re.compile(

@@ -38,7 +38,7 @@ def inbox(
     Reviewing is optional: what Dream wrote is already in use.
 
     Example: brain inbox
-    Example: brain inbox --list --group reversals
+    Example: brain inbox --group reversals
     """
     prints = as_list or everything or as_json or group is not None
     if ctx.invoked_subcommand:

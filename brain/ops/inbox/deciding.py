@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from brain.errors import BrainError, NotFoundError, RefusedError, UsageError
 from brain.formats import decisions, layout, markup
-from brain.formats.decisions import FINISHED, Decisions, Entry
+from brain.formats.decisions import FINISHED, REASON_PREFIX, Decisions, Entry
 from brain.formats.times import format_instant, today
 from brain.gate import evidence, form
 from brain.gate.edits import WritePolicy, claim_edits
@@ -39,7 +39,6 @@ from brain.write.writer import Writer, normalize_and_check, open_writer
 
 ACTIONS = {"keep": "kept", "reword": "reworded", "drop": "dropped", "pin": "pinned", "promote": "promoted"}
 """Each action, and its word in inbox.md."""
-REASON_PREFIX = "Retracted by the owner: "
 
 _REASON_CHARACTERS = 300
 _NOTICE_ID = re.compile(r"(?:conflict|failure|rules)-[0-9a-f]{8}")
@@ -82,7 +81,7 @@ def decide(
         if action != "drop" and not all:
             for item in (item for item in chosen if item.stored):
                 dismiss_mark(tree, item.id)
-        waiting = _log(backlog, action, chosen)
+        _log(backlog, action, chosen)
         # Only `drop` leaves normalization anything to complete. It would clear the other actions' marks.
         policy = WritePolicy(
             "retract" if action == "drop" else action,
@@ -101,7 +100,7 @@ def decide(
             survived=_infos(tree, [key for key in effects.survived if key not in effects.reopened]),
             removed_facts=removed_facts,
             redacted=was_redacted(typed, words),
-            waiting=waiting if action == "keep" else len(Backlog(tree).items),
+            waiting=len(Backlog(tree).items),
             dry_run=dry_run,
         )
         return replace(result, commit=writer.commit(policy, _message(action, ids))) if writer else result
@@ -234,22 +233,19 @@ def _negations(fact: str, text: str) -> int:
     )
 
 
-def _log(backlog: Backlog, action: str, chosen: list[Item]) -> int:
-    """Write the decision into inbox.md, and mark the runs that are done. Returns how many items are left."""
+def _log(backlog: Backlog, action: str, chosen: list[Item]) -> None:
+    """Write the decision into inbox.md, and mark the runs that are done."""
     tree, by_run = backlog.tree, dict[str, list[str]]()
     for run, key in (mark for item in chosen for mark in item.marks):
         by_run.setdefault(run, []).append(key)
     entries = [Entry(today(), ACTIONS[action], run, tuple(keys)) for run, keys in by_run.items()]
     data = decisions.amend(tree.read(layout.INBOX), entries)
     decided = Decisions(data).items
-    left = [
-        item for item in backlog.items.values() if any(key not in decided[run] for run, key in item.marks)
-    ]
-    open_runs = {run for item in left for run, key in item.marks if key not in decided[run]}
+    marks = (mark for item in backlog.items.values() for mark in item.marks)
+    open_runs = {run for run, key in marks if key not in decided[run]}
     done = [run for run in map(runs.run_of, backlog.commits) if run not in open_runs] if entries else []
     finished = [Entry(today(), FINISHED, run, total=len(decided[run])) for run in done]
     tree.write(layout.INBOX, decisions.amend(data, finished))
-    return len(left)
 
 
 def _infos(tree: Tree, ids: Sequence[str]) -> tuple[ClaimInfo, ...]:

@@ -107,10 +107,16 @@ def _describe(tree: Tree, item: Item, text_before: Callable[[Commit, str], str |
         wording=wording_of(claim),
         page=page_of(stored),
         was=None if was == info.text else was,
-        note=pages.plain_text(tree, claim.note) or None,
+        note=_closing_note(tree, claim),
         replaced=tuple(claim_info(tree, old) for old in item.replaced),
         evidence=evidence_of(tree, stored),
     )
+
+
+def _closing_note(tree: Tree, claim: Claim) -> str | None:
+    if claim.ended and not claim.has_own_note:
+        return f"Ended {claim.ended[:10]}."
+    return pages.plain_text(tree, claim.note) or None
 
 
 def evidence_of(tree: Tree, stored: StoredClaim) -> tuple[QuoteInContext, ...]:
