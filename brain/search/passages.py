@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 
-from brain import workers
 from brain.disk import size_of
 from brain.errors import FormatError
 from brain.formats import layout, markup
@@ -29,6 +28,7 @@ from brain.store.worktree import disk_path
 from brain.wiki import claims, pages, sessions
 from brain.wiki.sessions import SessionInfo
 from brain.wiki.tree import Tree
+from brain.workers import run_all
 
 _QUOTE_CHARACTERS = 40
 
@@ -55,7 +55,7 @@ class Passages:
         files = [self._transcript_file(path) for path in paths if layout.is_transcript(path)]
         root = self._tree.git.root
         size = sum(size_of(disk_path(root, file.path)) for file in files)
-        with workers.run_all(partial(turn_passages.from_disk, self._settings, root), files, size) as results:
+        with run_all(partial(turn_passages.from_disk, self._settings, root), files, size) as results:
             yield (
                 self._transcript_documents(path, list(next(results)))
                 if layout.is_transcript(path)

@@ -9,7 +9,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from brain import workers
 from brain.disk import size_of
 from brain.formats.phrases import Phrases
 from brain.formats.source import Message, Notice, SourceSession
@@ -19,6 +18,7 @@ from brain.importers.resuming import Position, locate, only_session
 from brain.importers.transcripts import read_path
 from brain.ops.sanitize import safe_messages, with_private_spans_continued
 from brain.text.secrets.private import user_patterns
+from brain.workers import run_all
 
 Item = SourceSession | SourceDocument
 
@@ -64,7 +64,7 @@ def read_files(
     if files:
         user_patterns()  # Raises here if they cannot be read, and not in a worker.
     read = partial(_read, tool_chars, forgotten, since, resumable)
-    return workers.run_all(read, list(files.items()), sum(map(size_of, files)))
+    return run_all(read, list(files.items()), sum(map(size_of, files)))
 
 
 def _read(
