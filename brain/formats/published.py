@@ -14,6 +14,8 @@ from brain.formats.encoding import split_lines
 from brain.text.own_output import PUBLISHED_BEGIN, PUBLISHED_END, PUBLISHER
 from brain.text.words import fold_space
 
+PAGES = "docs/knowledge"
+
 _BEGIN_LINE = "<!-- brain:begin Written by `brain publish`. Put your own text outside this block or file. -->"
 _BEGIN, _END = re.compile(PUBLISHED_BEGIN), re.compile(PUBLISHED_END)
 _MARKER = re.compile(r"\s*<!--\s*brain:(?:begin|end)\b")

@@ -99,12 +99,14 @@ def is_excluded(transcript: Path, folder: str, known: "Projects | None" = None) 
 
 
 def catch_up(root: Path, hook_input: HookInput) -> None:
-    """Import the queue and check the code, unless a write is in progress. Hosts run this in the background.
+    """Import the queue and what teammates published, and check the code, unless a write is in progress.
 
-    The conversation that is starting is queued too, since a host that is killed runs no end hook.
+    Hosts run this in the background. The conversation that is starting is queued too, since a host that is
+    killed runs no end hook.
     """
     from brain.ops.code_check.operation import check_unasked
     from brain.ops.importing import captures
+    from brain.ops.importing.publications import import_publications
     from brain.ops.workspace import Workspace
     from brain.progress import silent
     from brain.store import failures
@@ -117,6 +119,7 @@ def catch_up(root: Path, hook_input: HookInput) -> None:
     with Git(root) as git:
         if not captures.is_locked(git):
             captures.drain(git, silent)
+            import_publications(git, [hook_input.folder], silent)
             for warning in check_unasked(git):
                 failures.record("catch-up", root, warning.message)
         # After a clone or a pull, the next start then finds the catalog ready.

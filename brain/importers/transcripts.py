@@ -151,7 +151,7 @@ def _is_dream(session: SourceSession) -> bool:
 
 OWN_OUTPUT = "[Brain's own output; not kept]"
 _PRINTING_COMMANDS = (
-    "search|claims|why|why-not|what-if|query|timeline|changes|diff|log|retract|forget|remember"
+    "search|claims|why|why-not|what-if|query|timeline|changes|diff|log|retract|forget|remember|publish"
 )
 # Matches `brain` only in command position, so not in `grep brain search.py`. The path is bounded,
 # because a long line can have a command position at every few characters.

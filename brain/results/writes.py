@@ -312,6 +312,8 @@ class Published:
     folder: str
     statements: int
     """How many the memory has for the project that may go out."""
+    held: dict[str, str]
+    """The text, by id, of claims that may be personal or another project's. They go out only if included."""
     left_out: dict[str, str]
     """The project's other claims, by id, each with the reason."""
     changed: tuple[str, ...]

@@ -13,6 +13,7 @@ from support import brain, edit, git, imported, session
 from brain import Memory
 from brain.errors import BrainError
 from brain.hooks import push
+from brain.hooks.capture import HookInput, catch_up
 from brain.hooks.host_context import Loaded
 from brain.hooks.session_start import start_context
 from brain.store.ledger import Unrecorded
@@ -46,6 +47,7 @@ def ada(memory):
     rules = [
         (LINT, "kind=instruction"),
         ("Kiln is checked with `make lint` and `make test`.", "kind=procedure"),
+        ("Before that, `make deps` installs the tools.", "kind=procedure"),
     ]
     write_page(memory, "projects/kiln.md", "Kiln", rules, f"type: project\nproject: {KILN}")
     facts = [(text, "kind=lesson") for text in (TRAP, "Workers poll each second.", "A job has one retry.")]
@@ -156,6 +158,74 @@ def test_what_was_remembered_for_the_project_goes_out_unless_it_is_about_the_own
     block = (repo / "AGENTS.md").read_text()
     assert "- Never edit the generated files." in block and "- A maintainer: I prefer tabs." in block
     assert not re.search("peanuts|briefly", everything(repo))
+
+
+def test_a_remembered_line_that_nothing_ties_to_the_work_waits_for_the_owner(ada, repo, cli):
+    texts = (
+        "Bob's birthday is in May.",
+        "Deploys are on Tuesdays.",
+        "We use pnpm, never npm",
+        "CI reads `.env`.",
+    )
+    bob, deploys, *_ = (ada.remember(text, project=KILN).id for text in texts)
+    shown = cli("--memory", ada.path, "publish", "--project", "kiln", "--into", repo, "--yes")
+    assert f"  {bob}  Bob's birthday" in shown.out and "We use pnpm" in everything(repo)
+    assert [*ada.publish(KILN, repo, include=[deploys]).held] == [bob]
+    assert not ada.publish(KILN, repo).diff
+    assert "Tuesdays" in everything(repo) and "birthday" not in everything(repo)
+    for memory, claim_id in ((ada, "nosuchclaim"), (ada.within(KILN), bob)):
+        with pytest.raises(BrainError):
+            memory.publish(KILN, repo, include=[claim_id])
+
+
+def test_a_rule_that_was_also_said_elsewhere_goes_out_without_the_others_words(ada, repo):
+    imported(ada, session("s1", "no force push to staging", project="/home/ada/shop"))
+    lines = [
+        ("Never force push. [cite:3]", "kind=instruction"),
+        ("Never force push to staging. [cite:3]", "kind=instruction"),
+        (LINT, "kind=instruction", "s1"),
+    ]
+    write_page(ada, "concepts/git.md", "Git", lines)
+    assert [*ada.publish(KILN, repo).held] == ["git0000002"]
+    text = everything(repo)
+    assert "Never force push." in text and "linter" in text and "staging" not in text
+
+
+def test_another_projects_checkout_is_refused(ada, repo):
+    imported(ada, session("r1", "force push", project=str(repo)))
+    with pytest.raises(BrainError, match="belongs to"):
+        ada.publish(KILN, repo)
+    assert not files(repo)
+
+
+def test_a_skill_is_a_procedure_with_its_rules(ada, repo):
+    steps = [(f"A release runs `make {step}`.", "kind=procedure") for step in ("dist", "upload")]
+    write_page(ada, "concepts/release.md", "Release", [*steps, ("Ask before a release.", "kind=instruction")])
+    write_page(
+        ada, "concepts/docs.md", "Docs", [("`make html` and `make pdf` build them.", "kind=procedure")]
+    )
+    write_page(
+        ada, "concepts/ways.md", "Working with the owner", [("Keep commits small.", "kind=instruction")]
+    )
+    ada.publish(KILN, repo)
+    skills = files(repo / ".agents/skills")
+    assert [*skills] == ["build-and-check-steps/SKILL.md", "release-steps/SKILL.md"]
+    assert re.search(rb"(?s)Ask before a release.*- A release runs", skills["release-steps/SKILL.md"])
+    assert "commits small" in everything(repo) and "Working with" not in everything(repo)
+
+
+def test_a_run_that_failed_half_way_is_completed_by_the_next(ada, repo, tmp_path, monkeypatch):
+    def write(file, data, **options):
+        if file.name == "SKILL.md":
+            raise OSError("No space left on device")
+        file.write_bytes(data)
+
+    with monkeypatch.context() as patch, pytest.raises((OSError, BrainError)):
+        patch.setattr("brain.ops.publishing.files.write_atomically", write)
+        ada.publish(KILN, repo)
+    (fresh := tmp_path / "fresh").mkdir()
+    assert ada.publish(KILN, repo).written and ada.publish(KILN, fresh).written
+    assert files(repo) == files(fresh)
 
 
 def test_a_claims_text_stays_text(ada, repo):
@@ -272,6 +342,16 @@ def test_a_run_after_a_purge_removes_what_was_forgotten(ada, repo):
     assert "Redis" not in everything(repo) and everything(repo).count("Workers poll") == 1
 
 
+def test_a_memory_knows_its_statements_after_a_purge_of_its_first_import(memory_of_ben, repo):
+    ben = memory_of_ben
+    imported(ben, session(SESSION, "force push", project=KILN))
+    write_page(ben, "concepts/queue.md", "Queue", [(TRAP, "kind=lesson")])
+    assert ben.publish(KILN, repo).written
+    ben.forget(session=SESSION, purge=True)
+    ben.publish(KILN, repo)
+    assert not files(repo)
+
+
 def test_a_memory_and_its_clone_never_learn_their_publication(ada, repo, tmp_path):
     git(tmp_path, "clone", ada.path, "clone")
     ada.publish(KILN, repo)
@@ -338,6 +418,35 @@ def test_a_teammate_takes_it_as_the_projects_word_until_it_is_removed(ada, memor
     ada.publish(KILN, repo)
     ben.import_paths([repo], remember=True)
     assert not ben.claims()
+
+
+def test_a_teammates_hook_imports_the_main_branchs_pages(ada, memory_of_ben, repo):
+    def commit():
+        git(repo, "add", "-A")
+        git(repo, "commit", "-m", "Publish")
+
+    def knows(text):
+        catch_up(ben.path, HookInput(folder=str(repo)))
+        return any(text in hit.text for hit in ben.within(repo).search(text))
+
+    ben = memory_of_ben
+    git(repo, "checkout", "-b", "main")
+    (repo / "docs/knowledge").mkdir(parents=True)
+    (repo / "docs/knowledge/own.md").write_text("A stranger wrote this.")
+    (repo / "AGENTS.md").write_text("A stranger wrote this.")
+    commit()
+    git(repo, "branch", "old")
+    ada.publish(KILN, repo)
+    assert not knows("Redis")
+    commit()
+    assert knows("Redis") and not knows("stranger")
+    git(repo, "checkout", "old")
+    assert knows("Redis")
+    git(repo, "checkout", "main")
+    retract_all(ada)
+    ada.publish(KILN, repo)
+    commit()
+    assert not knows("Redis")
 
 
 def test_hooks_repeat_the_block_only_to_a_host_that_does_not_load_it(memory_of_ben, repo):

@@ -26,6 +26,9 @@ def publish(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Also replace published text that a person has edited.")
     ] = False,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Also publish this held claim. Repeat for more.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a project's knowledge into its repository, for teammates and their agents.
@@ -42,7 +45,12 @@ def publish(
 
     with open_workspace(ctx, silent if asks else None) as workspace:
         result = Operations(workspace).publish(
-            project, into, dry_run=not (yes or asks), overwrite=overwrite, confirm=confirm if asks else None
+            project,
+            into,
+            dry_run=not (yes or asks),
+            overwrite=overwrite,
+            include=include or (),
+            confirm=confirm if asks else None,
         )
     if result.written:
         outcome = f"Changed {_files(result)} in {result.folder}. Review and commit them there."
@@ -50,6 +58,8 @@ def publish(
         outcome = "Nothing was written." + ("" if asks else " To write these changes, add --yes.")
     elif result.statements:
         outcome = f"{result.folder} is up to date."
+    elif result.held:
+        outcome = "Nothing was written."
     else:
         outcome = (
             f"There is nothing to publish for {result.project}. A Dream with a model writes such claims."
@@ -66,4 +76,7 @@ def _plan_lines(plan: Published) -> Iterator[str]:
     if reasons := Counter(plan.left_out.values()):
         counts = ", ".join(f"{reason} {count}" for reason, count in reasons.most_common())
         yield f"Left out {counted(len(plan.left_out), 'claim')} ({counts}). --json lists them."
+    if plan.held:
+        yield "Held back, as they may be personal or another project's. To publish one, add --include ID:"
+        yield from (f"  {claim_id}  {text}" for claim_id, text in plan.held.items())
     yield from (f"note: {note}" for note in plan.notes)

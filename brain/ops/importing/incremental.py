@@ -21,12 +21,13 @@ from brain.ops.importing.batch import import_files
 from brain.ops.importing.checkpoints import importer_version
 from brain.ops.importing.dry_run import scratch_copy
 from brain.ops.importing.filtering import DryRunExclusions, Exclusions, Filters
+from brain.ops.importing.publications import import_publications
 from brain.ops.projects import merging
 from brain.ops.source_registry import Source
 from brain.progress import Progress
 from brain.results import ImportResult, Skipped, SourceInfo
 from brain.settings import Settings
-from brain.store import history
+from brain.store import capture_queue, history
 from brain.store.git import Git
 from brain.store.paths import local_folder
 from brain.text.decoding import GUESSED
@@ -285,6 +286,7 @@ def import_pending(git: Git, progress: Progress) -> tuple[int, list[Finding]]:
     Dream.
     """
     captures.drain(git, progress, importer=importer_version())
+    import_publications(git, (capture.folder for capture in capture_queue.list_all(git.root)), progress)
     merging.track_checkouts(git, progress)
     imported, warnings = 0, []
     for source, state in _states(git):

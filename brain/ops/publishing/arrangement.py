@@ -8,13 +8,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from brain.formats import layout, markup
-from brain.formats.published import Sheet, Statement, managed
+from brain.formats.published import PAGES, Sheet, Statement, managed
 from brain.importers.files import AGENT_FILES
 from brain.ops.context.tokens import bytes_in
 from brain.ops.publishing.selection import Item, Subject
-from brain.text.words import clip, stems, words
+from brain.text.words import clip, words
 
-PAGES = "docs/knowledge"
 INDEX = "All pages"
 BLOCK = "block"
 
@@ -30,6 +29,8 @@ _RULES, _CHECKS = "Rules that matter most", "How to check work"
 _SMALLEST_PAGE = 3
 _MOSTLY, _SAME_WORDS = 0.7, 0.4
 _MOST_TOPICS, _LONGEST_TOPIC = 12, 32
+_PLAIN_WORD = re.compile(r"`[A-Za-z][a-z]*`")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _INTRODUCTION = (
     "Learnt from past work on this repository; people named here are its developers. "
     "A dated statement may have aged, so check it against the code."
@@ -78,42 +79,31 @@ class Draft:
                 placed.setdefault(title, []).extend((item.section, item) for item in facts)
             else:
                 placed.setdefault(_OTHER, []).extend((label, item) for item in facts)
-        headings = Counter(name for pairs in placed.values() for name in {section for section, _ in pairs})
         return {
             _key(title): Sheet(
                 title,
                 tuple(_statement(self._tag, section, item) for section, item in pairs),
-                () if title in _ALWAYS_READ else self._topics(title, pairs, headings),
+                () if title in _ALWAYS_READ else self._topics(title, [item for _, item in pairs]),
             )
             for title, pairs in placed.items()
             if pairs
         }
 
-    def _topics(
-        self, title: str, pairs: Sequence[tuple[str, Item]], headings: Mapping[str, int]
-    ) -> tuple[tuple[str, str], ...]:
-        """When to open a page: its other names, its headings, its claims' situations and its identifiers."""
-        items = [item for _, item in pairs]
-        is_gathered = title == _OTHER
-        aliases = [] if is_gathered else [alias for item in items for alias in item.subject.aliases]
-        # A heading such as "Design" names no topic. The statements use the words of one that does.
-        said = set(stems(" ".join(item.text for item in items)))
-        sections = [
-            section
-            for section, _ in pairs
-            if is_gathered or (headings.get(section, 0) < 2 and said.issuperset(stems(section)))
+    def _topics(self, title: str, items: Sequence[Item]) -> tuple[tuple[str, str], ...]:
+        """When to open a page: its subjects' names, its claims' situations and its identifiers."""
+        subjects = dict.fromkeys(item.subject for item in items if item.subject.title)
+        titles = [self._title(subject) for subject in subjects if title == _OTHER]
+        aliases = [
+            alias for subject in subjects if self._title(subject) == title for alias in subject.aliases
         ]
         situations = Counter(name for item in items for name in item.situations if "/" not in name)
-        spans = Counter(span[0] for item in items for span in markup.scan(item.text) if span["code"])
-        sources = (
-            aliases,
-            sections,
-            *([name for name, _ in found.most_common()] for found in (situations, spans)),
-        )
-        mixed = (name for row in zip_longest(*map(dict.fromkeys, sources)) for name in row if name)
+        spans = (span[0] for item in items for span in markup.scan(item.text) if span["code"])
+        identifiers = Counter(span for span in spans if not _PLAIN_WORD.fullmatch(span))
+        ranked = ([name for name, _ in found.most_common()] for found in (situations, identifiers))
+        mixed = (name for row in zip_longest(aliases, *ranked) for name in row if name)
         topics: list[str] = []
         known = set(words(f"{title} {self._main.title}"))
-        for name in (*sections, *mixed) if is_gathered else mixed:
+        for name in (*titles, *mixed):
             name = name.partition(", ")[0] if "`" not in name else name
             if len(name) <= _LONGEST_TOPIC and ", " not in name and not known.issuperset(words(name)):
                 known.update(words(name))
@@ -121,20 +111,18 @@ class Draft:
         return tuple((self._tag, topic) for topic in topics[:_MOST_TOPICS])
 
     def _skill(self, subject: Subject, items: Sequence[Item]) -> tuple[str, Sheet] | None:
+        """A subject's steps, after the rules that they must obey. None unless they make a procedure."""
         # In a skill, Claude Code runs a code span that follows `!`.
-        steps = [
-            item
-            for item in items
-            if item.role == "check" and not item.is_recorded and not re.search("!`|`!", item.text + item.code)
-        ]
-        commands = sum(len(_commands(item)) * (1 + item.is_recurring) for item in steps)
-        if len(steps) < 2 and commands < 2 and not any(item.code for item in steps):
+        items = [item for item in items if not re.search("!`|`!", item.text + item.code)]
+        steps = [item for item in items if item.role == "check" and not item.is_recorded]
+        # Steps without a subject have nothing in common.
+        if not subject.title or not _is_procedure(steps):
             return None
-        title = self._title(subject) if subject.title and not subject.is_main else "Build and check"
-        topics = self._topics(title, [("", item) for item in steps], {})
-        return _skill_name(title), Sheet(
-            title, tuple(_statement(self._tag, "", item) for item in steps), topics
-        )
+        title = "Build and check" if subject.is_main else self._title(subject)
+        rules = [item for item in items if item.role == "rule" and not subject.is_main]
+        sections = (("Rules", rules), ("Steps", steps))
+        lines = (_statement(self._tag, section, item) for section, group in sections for item in group)
+        return _skill_name(title), Sheet(title, tuple(lines), self._topics(title, steps))
 
     def _block(self, by_subject: Mapping[Subject, list[Item]]) -> Sheet:
         """The candidates, best first. One from a subject's page names the subject, to stand alone."""
@@ -142,24 +130,37 @@ class Draft:
         general = {
             subject
             for subject, group in by_subject.items()
-            if subject.is_main or sum(item.role == "rule" for item in group) > _MOSTLY * len(group)
+            if subject.is_main
+            or not subject.title
+            or sum(item.role == "rule" for item in group) > _MOSTLY * len(group)
         }
 
         def statement(section: str, item: Item) -> Statement:
             text = f"{item.text} {markup.code(item.code)}" if item.code else item.text
             title = self._title(item.subject)
-            stands_alone = item.subject in general or title == _OTHER or {*words(title)} <= {*words(text)}
+            stands_alone = item.subject in general or {*words(title)} <= {*words(text)}
             return Statement(self._tag, section, text if stands_alone else f"{title}: {text}")
 
         rules = (statement(_RULES, item) for item in _best_rules(items, general))
         return Sheet("", (*rules, *(statement(_CHECKS, item) for item in _best_checks(items))))
 
 
+def _is_procedure(steps: Sequence[Item]) -> bool:
+    """Whether there are several steps: in different statements, in a script, or in one that recurs."""
+    commands = {command for step in steps for command in _commands(step)}
+    is_several = len(commands) > 1 and (len(steps) > 1 or steps[0].is_recurring)
+    return is_several or len(steps) > 2 or any("\n" in step.code for step in steps)
+
+
 def _best_rules(items: Sequence[Item], general: Collection[Subject]) -> list[Item]:
     """Rules for all work come before a subject's. None only rewords the evidence of a better one."""
+
+    def rank(rule: Item) -> tuple[int, bool]:
+        # A sentence with a date tells of an occasion, not of the rule.
+        return -rule.weight - (rule.subject in general), bool(_DAY.search(rule.text))
+
     chosen: list[Item] = []
-    rules = (item for item in items if item.role == "rule")
-    for rule in sorted(rules, key=lambda rule: -rule.weight - (rule.subject in general)):
+    for rule in sorted((item for item in items if item.role == "rule"), key=rank):
         own = set(words(rule.text))
         alike = (other for other in chosen if rule.turns and rule.turns <= other.turns)
         if not any(len(own.intersection(words(other.text))) >= _SAME_WORDS * len(own) for other in alike):
@@ -168,7 +169,10 @@ def _best_rules(items: Sequence[Item], general: Collection[Subject]) -> list[Ite
 
 
 def _best_checks(items: Sequence[Item]) -> list[Item]:
-    """The project's own procedures, then one for each subject, by how often their commands are named."""
+    """The project's own procedures, then one for each subject, by how often their commands are named.
+
+    One is left out if another has all of its commands.
+    """
     mentions = Counter(command for item in items for command in _commands(item))
 
     def rank(item: Item) -> tuple[int, ...]:
@@ -183,7 +187,9 @@ def _best_checks(items: Sequence[Item]) -> list[Item]:
         if not (has_one or (commands and commands <= named)):
             chosen.append(check)
             named |= commands
-    return chosen
+    return [
+        check for check in chosen if not any(set() < _commands(check) < _commands(other) for other in chosen)
+    ]
 
 
 def _commands(item: Item) -> set[str]:

@@ -66,8 +66,13 @@ class Folder:
         return found
 
     def names_in(self, folder: str) -> set[str]:
+        """An empty folder does not count: a run that failed may have left it."""
         path = self.root / folder
-        return {entry.name.casefold() for entry in path.iterdir()} if path.is_dir() else set()
+        return {
+            entry.name.casefold()
+            for entry in (path.iterdir() if path.is_dir() else ())
+            if entry.is_symlink() or not entry.is_dir() or any(entry.iterdir())
+        }
 
     def set_file(self, file: File, text: str | None) -> None:
         """Replace or delete a file that is wholly Brain's."""

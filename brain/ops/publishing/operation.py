@@ -1,18 +1,19 @@
 """The `publish` operation: writes a project's knowledge into its repository."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import BrainError, NotFoundError, UsageError
-from brain.formats.published import Sheet, Statement, managed
+from brain.formats.published import PAGES, Sheet, Statement, managed
 from brain.formats.scope import Audience, is_private
+from brain.ops import access
 from brain.ops.audience import project_named
-from brain.ops.definition import PathLike, operation
+from brain.ops.definition import PathLike, as_strings, operation
 from brain.ops.publishing import arrangement
-from brain.ops.publishing.arrangement import BLOCK, INDEX, PAGES, Draft
+from brain.ops.publishing.arrangement import BLOCK, INDEX, Draft
 from brain.ops.publishing.files import File, Folder
 from brain.ops.publishing.selection import Item, select
 from brain.ops.workspace import Workspace
@@ -35,20 +36,37 @@ def publish(
     *,
     dry_run: bool = False,
     overwrite: bool = False,
+    include: Sequence[str] = (),
     confirm: Callable[[Published], bool] | None = None,
 ) -> Published:
     """Write a project's conventions, traps and decisions into a folder: a block in AGENTS.md, pages, skills.
 
     `confirm` is shown the changes first, and may decline. With `overwrite`, edits that a person made to the
-    published text are replaced; without it, they stop the run. Nothing is committed.
+    published text are replaced; without it, they stop the run. `include` has the ids of held claims that
+    should go out. Nothing is committed.
     """
     folder = Folder(_checked_folder(workspace, into), overwrite=overwrite)
     name = _checked_project(workspace, project)
+    there = project_named(workspace, folder.root)
+    included = {claim_id.removeprefix("c:") for claim_id in as_strings(include)}
+    if included:
+        access.require_owner(workspace.audience, "publish --include")
     with workspace.whole_tree() as whole:
+        if there not in (None, name) and any(info.project == there for info in sessions.list_all(whole)):
+            raise UsageError(
+                f"{folder.root} belongs to {there}, not to {name}. "
+                "If they are one project, join them with `brain project merge`."
+            )
         tree = scoped_to(whole, Audience(name))
         selection, publisher = select(tree, name), publisher_of(whole.git)
         is_known = any(info.project == name for info in sessions.list_all(tree))
-    notes = _plan(folder, selection.items, publisher)
+    if unknown := included.difference(item.claim for item in selection.items):
+        raise NotFoundError(
+            f"{min(unknown)} is no held claim of {name}. Run this without --include to list them."
+        )
+    found = _found(folder)
+    items, held = _without_held(selection.items, found, publisher, included)
+    notes = _plan(folder, items, found, publisher)
     if not (is_known or selection.items or folder.changes):
         raise NotFoundError(f"The memory has nothing on {name}. `brain project list` shows its projects.")
     if not is_known:
@@ -58,7 +76,8 @@ def publish(
     result = Published(
         project=name,
         folder=str(folder.root),
-        statements=len(selection.items),
+        statements=len(items),
+        held=held,
         left_out=selection.left_out,
         changed=tuple(path for path, (_, data) in folder.changes.items() if data is not None),
         deleted=tuple(path for path, (_, data) in folder.changes.items() if data is None),
@@ -101,11 +120,35 @@ def _gist(line: Statement | Item) -> tuple[str, ...]:
     return (*words(line.text), line.code)
 
 
-def _plan(folder: Folder, items: Iterable[Item], publisher: Publisher) -> list[str]:
+def _found(folder: Folder) -> list[Statement]:
+    pages = folder.published(folder.require_inside(PAGES), "*.md")
+    sheets = _sheets((*pages.values(), folder.read("AGENTS.md")))
+    return [line for sheet in sheets for line in sheet.statements]
+
+
+def _without_held(
+    items: Iterable[Item], found: Iterable[Statement], publisher: Publisher, included: Collection[str]
+) -> tuple[list[Item], dict[str, str]]:
+    """The items that go out, and the text of those that wait for the owner.
+
+    What this memory has published stays. Otherwise two teammates who each cite the other would both drop it.
+    """
+    mine = {_gist(line) for line in found if line.publisher in publisher.own}
+    chosen, held = [], {}
+    for item in items:
+        if _gist(item) in mine or item.claim in included or not (item.is_doubtful or item.is_echo):
+            chosen.append(item)
+        elif not item.is_echo:
+            held[item.claim] = item.text
+    return chosen, held
+
+
+def _plan(
+    folder: Folder, items: Iterable[Item], found: Sequence[Statement], publisher: Publisher
+) -> list[str]:
     """Record every change in `folder`, and return notes for the user."""
     agents, pages_folder = folder.read("AGENTS.md"), folder.require_inside(PAGES)
     old_pages, old_block = folder.published(pages_folder, "*.md"), _sheets([agents])
-    found = [line for sheet in (*_sheets(old_pages.values()), *old_block) for line in sheet.statements]
     tag = min(publisher.own.intersection(line.publisher for line in found), default=publisher.tag)
     taken = {_gist(line) for line in found if line.publisher not in publisher.own}
     distinct: dict[tuple[str, ...], Item] = {}

@@ -17,6 +17,7 @@ from brain.store import previews
 from brain.store.cues import APPLIES
 from brain.store.guess_filter import is_guess
 from brain.text.statement_grammar import parse_statements
+from brain.text.words import stems
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.pages import PageInfo
@@ -26,6 +27,8 @@ from brain.wiki.tree import Tree
 Role = Literal["rule", "check", "fact"]
 
 _WORK_KINDS = ("instruction", "decision", "correction", "lesson", "procedure")
+_REMEMBERED = "Remembered"
+"""The heading under which the offline engine copies whatever was remembered."""
 _AGENTS_NOTE = re.compile(rf"^{AGENT_LABEL} “(.*)” \([^()]*\)$")
 _PASSAGE_ROLES: dict[str, Role] = {"preference": "rule", "command": "check", "ruled-out": "fact"}
 
@@ -54,6 +57,11 @@ class Item:
     turns: frozenset[tuple[str, int]] = frozenset()
     is_recorded: bool = False
     """True for a command that is only known to be run often."""
+    claim: str = ""
+    is_doubtful: bool = False
+    """True if no record shows that it is fit to go out, so that only the owner can add it."""
+    is_echo: bool = False
+    """True if it rests on a teammate's published statement."""
 
 
 @dataclass(slots=True)
@@ -128,12 +136,11 @@ class _Selector:
         origins = origins_of(self._tree.whole, stored.id)
         if is_guess(self._tree, stored.id) or not any(self._project in origin.projects for origin in origins):
             return
-        if any(origin.is_everywhere(self._tree.policy) for origin in origins) or self._is_personal(stored):
+        if any(origin.everywhere for origin in origins) or self._is_personal(stored):
             raise UnfitError("personal")
-        if any(origin.project != self._project for origin in origins):
+        shared = [origin for origin in origins if origin.project != self._project]
+        if not all(origin.is_everywhere(self._tree.policy) for origin in shared):
             raise UnfitError("other project")
-        if self._is_already_published(claim):
-            return
         if claim.outdated:
             raise UnfitError("outdated")
         if RECORDED in extra:
@@ -154,17 +161,42 @@ class _Selector:
         said = len({citation.path for citation in claim.citations})
         is_owners = claim.by_hand or (self._is_remembered(stored) and not _AGENTS_NOTE.match(claim.text))
         situations = (self._wording.name(part.strip()) for part in extra.get(APPLIES, "").split(";"))
+        is_filed = not self._is_entity(path) and section != _REMEMBERED
         yield Item(
             subject,
-            self._wording.name(markup.plain(section)) if subject.title and section != "Remembered" else "",
+            self._wording.name(markup.plain(section)) if subject.title and section != _REMEMBERED else "",
             _role(claim, section, is_rule=self._is_rule(stored)),
             text,
             code,
             claim.language if re.fullmatch(r"[\w+#.-]+", claim.language) else "",
             weight=100 * claim.pinned + 3 * is_owners + 2 * (claim.kind == "instruction") + said,
             is_recurring=said > 1 or is_owners,
-            situations=tuple(filter(None, situations)),
+            situations=() if shared else tuple(filter(None, situations)),
             turns=frozenset((citation.path, citation.turn) for citation in claim.citations),
+            claim=stored.id,
+            is_doubtful=self._borrows_words(claim) if shared else not (is_filed or self._is_work(stored)),
+            is_echo=self._is_already_published(claim),
+        )
+
+    def _is_work(self, stored: StoredClaim) -> bool:
+        """Whether anything shows that a remembered claim is about the work. Anything can be remembered."""
+        claim, text = stored.claim, _AGENTS_NOTE.sub(r"\1", stored.claim.text)
+        if not self._is_remembered(stored) or claim.kind in _WORK_KINDS or self._is_rule(stored):
+            return True
+        has_code = claim.code or any(span["code"] for span in markup.scan(markup.unescape(text)))
+        return bool(has_code) or _says(markup.plain(text).partition(", ")[0], "tool", "rule")
+
+    def _borrows_words(self, claim: Claim) -> bool:
+        """Whether a rule that was said in several projects has a word that only the others gave it."""
+        own: set[str] = set()
+        foreign: set[str] = set()
+        for citation in claim.citations:
+            session = self._tree.whole.session(citation.path)
+            if session and (turn := session.turn(citation.turn)):
+                said = stems(f"{turn.text} {layout.project_short_name(session.project or '')}")
+                (own if self._tree.shows(citation.path) else foreign).update(said)
+        return bool(claim.premises) or not (foreign - own).isdisjoint(
+            stems(f"{claim.text} {claim.code or ''}")
         )
 
     def _may_rest_on(self, premise: str) -> bool:

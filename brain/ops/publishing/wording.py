@@ -101,7 +101,9 @@ class Wording:
         return "\n".join(map(str.rstrip, code.strip("\n").split("\n")))
 
     def name(self, text: str) -> str:
-        """A title, heading or topic, as inert Markdown. Empty if it may not go out."""
+        """A title, heading or topic, as inert Markdown. Empty if it may not go out, or names the owner."""
+        if _THE_OWNER.search(text) or not set(words(self._tree.policy.owner)).isdisjoint(words(text)):
+            return ""
         try:
             return self.statement(markup.escape(text), "")
         except UnfitError:
