@@ -49,7 +49,11 @@ class _LazyPackage:
         return _LazyPackage(name) if hasattr(module, "__path__") else module
 
 
-if TYPE_CHECKING:
+# mypy ignores imports under `if TYPE_CHECKING` when it orders modules, but not those under this `else`.
+# It must check the operations before this module, to know their types.
+if not TYPE_CHECKING:
+    brain, dream, sandbox = map(_LazyPackage, ("brain", "dream", "sandbox"))
+else:
     from pathlib import Path
 
     import brain.ops.changes
@@ -89,8 +93,6 @@ if TYPE_CHECKING:
     import sandbox.recalling
     import sandbox.workset.local
     from brain.progress import Progress
-else:
-    brain, dream, sandbox = map(_LazyPackage, ("brain", "dream", "sandbox"))
 
 
 class Entry(Generic[P, R_co]):

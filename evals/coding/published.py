@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from brain.errors import FormatError, NotFoundError, UsageError
+from brain.formats.published import PAGES
 from brain.ops.context.tokens import tokens_in
-from brain.ops.publishing.arrangement import PAGES
 from brain.ops.publishing.files import Folder
 from brain.text.words import fold_space
 from evals.cases import read_json

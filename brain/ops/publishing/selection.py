@@ -190,7 +190,9 @@ class _Selector:
         """Whether a rule that was said in several projects has a word that only the others gave it."""
         own: set[str] = set()
         foreign: set[str] = set()
-        for citation in claim.citations:
+        # The scoped claim lacks the other projects' citations.
+        whole = claims.get(self._tree.whole, claim.id or "")
+        for citation in whole.claim.citations if whole else ():
             session = self._tree.whole.session(citation.path)
             if session and (turn := session.turn(citation.turn)):
                 said = stems(f"{turn.text} {layout.project_short_name(session.project or '')}")
