@@ -188,3 +188,9 @@ def test_a_value_next_to_its_name_is_redacted_and_a_look_alike_stays(form):
     text = re.sub("‹.›", lambda mark: FILLERS[mark[0]], form)
     assert re.sub(r"\[redacted:[a-z-]+\]", "‹›", redact(text)) == re.sub("‹.›", "‹›", form)
     assert_stays_redacted(text)
+
+
+@pytest.mark.parametrize("before", [".", "\\n", "\\r", "\\t", "%3D", "%20"])
+def test_the_shortest_token_is_found_after_an_escape(before):
+    token = "eyJ" + "abcdefgh.abc.d"
+    assert redact(f"see{before}{token}...") == f"see{before}[redacted:jwt]..."

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 
-from brain.text.secrets.values import OPENING, QUOTE, Secret, Strictness, cue_offsets, literal_at, secret_at
+from brain.text.secrets.values import (
+    OPENING,
+    QUOTE,
+    Secret,
+    Strictness,
+    cue_offsets,
+    literal_at,
+    may_be_credential,
+    secret_at,
+)
 
 _Rule = Callable[[str, int], Secret | None]
 """Examines the text around one occurrence of its cue."""
@@ -181,17 +190,22 @@ def find_in_statements(text: str, lowered: str, cues: set[str]) -> Iterator[Secr
 def later_in_statement(
     text: str, start: int, kind: str, bare: Strictness, quoted: Strictness
 ) -> Secret | None:
-    """The first of the next few words that cannot be a name or prose, unless it has a label of its own."""
+    """The first of the next few words that cannot be a name or prose, unless it has a label of its own.
+
+    Each strictness is `GENERATED`, `OPAQUE` or `CHOSEN`.
+    """
     stop = start + _WINDOW
     if not _HAS_DIGIT.search(text, start, stop):
         return None
     previous = start
     for _, match in zip(range(_MAX_WORDS), _WORD.finditer(text, start, stop), strict=False):
         word = match.start("word")
-        line, newline, _ = text[previous:word].partition("\n")
-        if newline and not text[start : previous + len(line)].rstrip().endswith(_CONTINUES):
+        newline = text.find("\n", previous, word)
+        if newline >= 0 and not text[start:newline].rstrip().endswith(_CONTINUES):
             return None
         previous = match.end()
+        if not may_be_credential(text, word):
+            continue
         if secret := literal_at(text, match, quoted if match["quote"] else bare, kind, word):
             is_other = _END.search(text, start, word) or _OWN_LABEL.search(text[start : match.start()])
             return None if is_other else secret
@@ -200,11 +214,11 @@ def later_in_statement(
 
 def _after_verb(text: str, cue: int) -> Secret | None:
     name = _REST_OF_NAME.match(text, cue)
-    if not name or name[0].lower().endswith("id"):
+    if not name or not text.startswith(("(", " ", ":", "="), name.end()) or name[0].lower().endswith("id"):
         return None
     # The word after `user:` is a user name, but a password follows `/user:NAME`.
     labels = name[0].lower() in ("login", "logon") or text.endswith(" /", 0, cue)
-    if not text.startswith(("(", " ", ":", "=") if labels else ("(", " "), name.end()):
+    if not labels and text[name.end()] in ":=":
         return None
     bare = Strictness.GENERATED if text[name.end()] == " " else Strictness.CHOSEN
     return later_in_statement(text, name.end(), "password", bare, Strictness.CHOSEN)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from brain.text.secrets.contexts import later_in_statement
@@ -90,6 +91,13 @@ def _is_set(text: str, name: re.Match[str]) -> bool:
     return text[name.end() : name.end() + 3].lstrip(" \"'").startswith(("=", ":"))
 
 
+@lru_cache(maxsize=1024)
+def _classify(stem: str, qualifier: str) -> tuple[bool, str | None]:
+    """Whether a name is harmless, and the kind of secret that it names. Code repeats its names."""
+    kind = _KIND.search(stem)
+    return bool(_HARMLESS.search(stem)) or _is_metadata(qualifier), kind and kind.lastgroup
+
+
 def _parse_name(text: str, match: re.Match[str]) -> Name | None:
     before = text[max(0, match.start() - _LEAD_CHARACTERS) : match.start()]
     lead = before.rstrip(_NAME_CHARACTERS)
@@ -98,9 +106,9 @@ def _parse_name(text: str, match: re.Match[str]) -> Name | None:
     stem = name.removesuffix(qualifier)
     if stem.lower() == "key":
         stem = re.split("[ .]", lead[-16:-1])[-1] + stem if lead.endswith((" ", ".")) else stem
-    if _HARMLESS.search(stem) or _METADATA_SUFFIX.search(qualifier) or _IN_PLACEHOLDER.search(before):
+    is_harmless, kind = _classify(stem, qualifier)
+    if is_harmless or _IN_PLACEHOLDER.search(before):
         return None
-    kind = _KIND.search(stem)
     # In "monkey" and "spin" the cue is a coincidence.
     if not kind and before[-1:].isalpha() and match["core"] in ("key", "pin") and not _is_set(text, match):
         return None
@@ -108,7 +116,7 @@ def _parse_name(text: str, match: re.Match[str]) -> Name | None:
     if (qualifier or not kind) and is_scrambled(name):
         return None
     unsure = "key" if match["core"].lower() == "key" else "secret"
-    return Name(name, match.end(), lead, (kind and kind.lastgroup) or unsure, bool(kind and not qualifier))
+    return Name(name, match.end(), lead, kind or unsure, bool(kind and not qualifier))
 
 
 _ASSIGNED = re.compile(
@@ -153,6 +161,8 @@ _VALUE_FIELD = re.compile(
     rf"|(?<= )--?(?:value|body|b|secret-string|string-value)[ =]){OPENING}",
     re.IGNORECASE,
 )
+_VALUE_CUE = re.compile("val|default|data|content|<|-[bs?]")
+"""Every `_VALUE_FIELD` has one of these, which are far quicker to find."""
 _NEXT_RECORD = re.compile(
     r"""[}]|/>|<\w+ |\n\s*(?:-\s|\n)|(?<![\w/-])(?:name|key)\\?["']? *[:=>]""", re.IGNORECASE
 )
@@ -184,7 +194,7 @@ def find_named(text: str, lowered: str, cues: set[str]) -> Iterator[Secret]:
         secret = (
             (_assigned(text, name) if name.certain else None)
             or _adjacent(text, name)
-            or _in_value_field(text, name)
+            or _in_value_field(text, lowered, name)
             or later_in_statement(text, name.end, name.kind, *_distant_strictness(name))
         )
         if secret:
@@ -273,7 +283,7 @@ def _strictness_for(name: Name, password: Strictness, other: Strictness) -> Stri
 
 def _adjacent(text: str, name: Name) -> Secret | None:
     """Find a value that only syntax separates from the name."""
-    is_setting = _SETTING.search(name.lead) and (name.text.isupper() or name.lead.endswith("."))
+    is_setting = (name.text.isupper() or name.lead.endswith(".")) and _SETTING.search(name.lead)
     for_password = Strictness.WORD if is_setting else Strictness.MIXED
     # In a list of fields, the next item is another field.
     in_list = name.text.islower() and name.text.isalpha() and not name.lead.endswith(('("', "('"))
@@ -302,9 +312,10 @@ def _adjacent(text: str, name: Name) -> Secret | None:
     return None
 
 
-def _in_value_field(text: str, name: Name) -> Secret | None:
+def _in_value_field(text: str, lowered: str, name: Name) -> Secret | None:
     """Find the value in a record that has the name in one field and the value in another."""
-    field = _VALUE_FIELD.search(text, name.end, name.end + _FIELD_WINDOW)
+    stop = name.end + _FIELD_WINDOW
+    field = _VALUE_CUE.search(lowered, name.end, stop) and _VALUE_FIELD.search(text, name.end, stop)
     is_quoted = text.startswith(("'", '"'), name.end)
     labelled = (field or is_quoted) and _LABEL.search(name.lead)
     strictness = _strictness_for(

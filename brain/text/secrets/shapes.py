@@ -91,7 +91,10 @@ def _from_cue(text: str, cue: str, rest: str, kind: str) -> Iterator[Secret]:
 def _vendor_pattern() -> re.Pattern[str]:
     kinds = "|".join(f"({pattern})" for pattern in _VENDORS.values()).replace("%", "[A-Za-z0-9]")
     # A key starts a word, or follows an escape such as \n or %3D.
-    return re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{{2}}))(?:{kinds})[\w-]*", re.ASCII)
+    start = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+    # This only saves time: it rules out most places at once. The shortest match is a JSON web token.
+    quick = r"(?<![a-mo-qsu-zG-Z])(?=(?s:.){17})"
+    return re.compile(rf"{quick}{start}(?:{kinds})[\w-]*", re.ASCII)
 
 
 def _vendor_keys(text: str, mask: bytes) -> Iterator[Secret]:

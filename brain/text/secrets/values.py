@@ -72,7 +72,9 @@ _RANDOM = re.compile(r"[A-Za-z]\d|\d[A-Za-z]|\d{12}|(?:[a-z]{1,2}[A-Z]{1,2}){4}|
 # Variables start with $ or %, but seldom have a digit inside a lower-case word.
 _NOT_A_VARIABLE = re.compile(r"[$%]\w*?(?:[A-Za-z]\d+[a-z]|[a-z]\d+[A-Z])")
 _CONSTANT = re.compile(r"[A-Z][A-Z0-9]{0,15}(?:_|$)")
-_ARGUMENT = re.compile(r"[A-Za-z0-9!@#$%^&*+/=~.?_-]*")
+_IN_ARGUMENT = r"[A-Za-z0-9!@#$%^&*+/=~.?_-]"
+_ARGUMENT = re.compile(f"{_IN_ARGUMENT}*")
+_LONG_WITH_DIGIT = re.compile(rf"(?={_IN_ARGUMENT}{{8}}){_IN_ARGUMENT}{{0,{_HEAD}}}?\d")
 _PATH_OR_ID = re.compile(r"[/.@#]|[a-z]{2,}[_./]|[A-Z]?[a-z]{3,}[./]|\d{4}-\d\d")
 _KEY_PREFIX = re.compile(r"(?:[a-z]{2,10}[_.-]){1,3}")
 _HEX = re.compile(
@@ -146,6 +148,11 @@ def literal_at(
     if _CONSTANT.match(_leading(_HEAD_WORD, text[start : start + _HEAD]).rstrip(".")):
         return None
     return secret_at(text, start, strictness, kind, link["quote"] or "")
+
+
+def may_be_credential(text: str, start: int) -> bool:
+    """A quick test that every `GENERATED`, `OPAQUE` or `CHOSEN` secret passes, and few words do."""
+    return _LONG_WITH_DIGIT.match(text, start) is not None
 
 
 def _secret_end(text: str, start: int, strictness: Strictness, quote: str = "") -> int | None:
