@@ -35,7 +35,7 @@ from brain.wiki.tree import Tree
 
 OpenTree = Callable[[], contextlib.AbstractContextManager[Tree]]
 
-_HEAP_BYTES = 48_000_000
+_HEAP_BYTES = 32_000_000
 _SESSION_FILES_WATCHED = 450
 _CITING = "SELECT DISTINCT path FROM {db}.cites WHERE {seen} AND transcript = ?"
 _ORDER = re.compile(rb"\norder:.*(?:\n[ -].*)*")
