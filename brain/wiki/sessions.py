@@ -102,7 +102,9 @@ def from_source(tree: Tree, source: str, source_id: str) -> list[SessionInfo]:
 
 
 def started_between(tree: Tree, source: str, first: float, last: float) -> list[SessionInfo]:
-    return _select(tree, " AND source = ? AND moment BETWEEN ? AND ?", source, first, last)
+    """Conversations only, so that the catalog's index serves: an import asks for each session."""
+    condition = " AND kind = 'conversation' AND source = ? AND moment BETWEEN ? AND ?"
+    return _select(tree, condition, source, first, last)
 
 
 def paths_from(tree: Tree, source: str) -> list[str]:
