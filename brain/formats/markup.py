@@ -83,7 +83,7 @@ def as_paragraph(source: str) -> str:
 
 
 def unescape(source: str) -> str:
-    return _ESCAPED.sub(r"\1", source)
+    return _ESCAPED.sub(r"\1", source) if "\\" in source else source
 
 
 def is_inert(line: str) -> bool:

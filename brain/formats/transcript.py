@@ -244,21 +244,22 @@ def _read_turn(number: int, chunk: str) -> Turn:
     match = _TURN.match(chunk)
     if not match:
         raise FormatError("a turn's heading must be followed by a line with its role, such as `user`")
-    if match["number"] != str(number):
-        raise FormatError(f"turn {number} is numbered t{match['number']}; numbers run from 1 without gaps")
+    heading, role, speaker, time, part, answers, withdrawn, forgotten, key = match.groups()
+    if heading != str(number):
+        raise FormatError(f"turn {number} is numbered t{heading}; numbers run from 1 without gaps")
     # Unquoted lines are a person's remarks. They stay in the file but are not part of the turn.
     lines = _QUOTED_LINE.findall(chunk, match.end() - 1)
     if len(lines) > 2 and (fence := _FENCE.fullmatch(lines[0])) and lines[-1] == fence[1]:
         lines = lines[1:-1]
     return Turn(
         number=number,
-        role=cast(Role, match["role"]),
+        role=cast(Role, role),
         text="\n".join(lines),
-        speaker=markup.unescape(match["speaker"]) if match["speaker"] else None,
-        time=_time(match["time"]),
-        part=cast("ToolPart | None", match["part"]),
-        answers=int(match["answers"]) if match["answers"] else None,
-        key=match["key"],
-        withdrawn=bool(match["withdrawn"]),
-        forgotten=bool(match["forgotten"]),
+        speaker=speaker and markup.unescape(speaker),
+        time=_time(time),
+        part=cast("ToolPart | None", part),
+        answers=int(answers) if answers else None,
+        key=key,
+        withdrawn=bool(withdrawn),
+        forgotten=bool(forgotten),
     )

@@ -170,3 +170,28 @@ def test_the_benchmark_runs(monkeypatch):
     monkeypatch.setattr("evals.speed.importing.run_brain", run_in_process)
     small, large = measure(0.2, 4, 0, lambda *_: None).rows
     assert 0 < small.conversations < large.conversations and large.seconds > 0
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(
+            "-0",
+            "-0.0",
+            "1e400",
+            "2.2250738585072011e-308",
+            "NaN",
+            "-Infinity",
+            "9" * 30,
+            "9" * 5000,
+            "01",
+            "1.",
+        ),
+        *('"\\ud83d\\ude00"', '"\\ud83d"', '"a\tb"', '"\\u0000"', '"\udcff"', '"\\x"', '{"a": 1, "a": 2}'),
+        *("[1,]", "[" * 300 + "]" * 300, '1}{"b": 2'),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_the_fast_parser_reads_a_line_as_the_standard_one_does(value):
+    line = f'{{"a": {value}}}\n'
+    assert repr(list(records.json_lines([line]))) == repr(records._records(1, line))

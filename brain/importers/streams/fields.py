@@ -40,9 +40,13 @@ class Fields:
     __slots__ = ("_values",)
 
     def __init__(self, value: object) -> None:
-        values = value if isinstance(value, dict) else {}
-        names = _renames(tuple(values)) if len(values) < _MAX_KEYS_CACHED else tuple(map(_folded, values))
-        self._values: dict[str, object] = dict(zip(names, values.values())) if names else values  # noqa: B905
+        self._values: dict[str, object]
+        if not isinstance(value, dict):
+            self._values = {}
+        elif names := _renames(tuple(value)) if len(value) < _MAX_KEYS_CACHED else map(_folded, value):
+            self._values = dict(zip(names, value.values()))  # noqa: B905
+        else:
+            self._values = value
 
     def has(self, *names: str) -> bool:
         return not self._values.keys().isdisjoint(names)
