@@ -56,7 +56,7 @@ class InboxViews:
 
 def version_of(stored: StoredClaim) -> str:
     """Changes when a claim is reworded, closed or reopened. A page sends it back, to show what it saw."""
-    return layout.short_hash(f"{stored.claim.status} {stored.claim.text}", 8)
+    return layout.short_hash(f"{stored.claim.outdated or stored.claim.status} {stored.claim.text}", 8)
 
 
 def wording_of(site: Site, stored: StoredClaim) -> str:

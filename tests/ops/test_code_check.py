@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -131,6 +132,9 @@ def test_a_marked_claim_is_labelled_everywhere_and_pushed_nowhere(memory, shop):
     assert memory.query("code_gone(Project, Name)") == [
         {"Project": shop.as_posix(), "Name": "scripts/seed.sh"}
     ]
+    site = Path(memory.export(shop.parent / "site").path)
+    for name in (seeding, "billing"):
+        assert any("was removed on" in file.read_text() for file in site.rglob(f"{name}*.html")), name
     assert memory.lint().ok and memory.check_code().commit is None
     memory.undo()
     assert not any(claim.pinned for claim in memory.claims())
