@@ -7,7 +7,7 @@ import pytest
 
 from brain.cli.program import run
 from brain.progress import silent
-from evals.speed import access, scale, search, timing
+from evals.speed import access, growing, scale, search, timing
 
 
 @pytest.fixture
@@ -55,3 +55,9 @@ def test_scale_really_imports_and_dreams(monkeypatch):
     small, large = scale.measure(20, 0, silent).rows
     assert (small.sessions, large.sessions) == (2, 20)
     assert large.claims > small.claims > 0
+
+
+def test_a_growing_log_is_really_captured(monkeypatch):
+    monkeypatch.setattr(growing, "_CAPTURES", 1)
+    row = growing._row(0.1, 0)
+    assert row.log_megabytes > row.transcript_megabytes > 0

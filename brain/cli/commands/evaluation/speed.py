@@ -88,8 +88,14 @@ def importing(
         Path | None,
         typer.Argument(metavar="[DIR]", help="A folder of .jsonl logs. Default: a generated export."),
     ] = None,
-    megabytes: Annotated[float, typer.Option(min=0.1, metavar="MB", help="The larger export's size.")] = 1000,
+    megabytes: Annotated[
+        float | None,
+        typer.Option(min=0.1, metavar="MB", help="The larger file's size. Default: 1000, or 100 if growing."),
+    ] = None,
     times: Annotated[float, typer.Option(min=1, metavar="X", help="How much larger than the smaller.")] = 10,
+    growing: Annotated[
+        bool, typer.Option("--growing", help="Time captures of a generated log that grows.")
+    ] = False,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -99,17 +105,27 @@ def importing(
 
     Example: brain eval import --megabytes 100
     Example: brain eval import ~/.claude/projects --times 1
+    Example: brain eval import --growing --times 100
     """
+    from evals.speed import growing as growing_logs
     from evals.speed import real_logs
     from evals.speed.importing import measure
 
+    if growing and logs:
+        raise UsageError("--growing generates its logs. Leave out DIR.")
+    if growing:
+        with progress_bar() as progress:
+            growth = growing_logs.measure(megabytes or 100, times, seed, progress)
+        ratio = f"{growth.size_ratio}x the log: {growth.capture_ratio}x the time of a capture."
+        show(growth, as_json, (*table(growth.rows), ratio))
+        return
     if logs:
         with progress_bar() as progress:
             rows = real_logs.measure(logs, round(times), progress)
         show(rows, as_json, table(rows))
         return
     with progress_bar() as progress:
-        report = measure(megabytes, times, seed, progress)
+        report = measure(megabytes or 1000, times, seed, progress)
     ratio = f"{report.size_ratio}x the export: {report.time_ratio}x the time."
     show(report, as_json, (*table(report.rows), ratio))
 
