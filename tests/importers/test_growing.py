@@ -13,10 +13,13 @@ from tantivy import Query
 from transcripts import claude_code, codex, lines, save, shown, stored
 
 from brain import Memory
+from brain.hooks.capture import HookInput
+from brain.hooks.capture import capture as queue
 from brain.importers.resuming import Position, locate, only_session, read_tail
 from brain.importers.transcripts import read_path
 from brain.ops.importing import checkpoints, reading
 from brain.ops.importing.batch import import_files
+from brain.ops.importing.incremental import import_pending
 from brain.progress import silent
 from brain.search import state, turn_passages
 from brain.search.index_view import IndexView
@@ -148,6 +151,27 @@ def test_steps_end_as_one_import_does_and_keep_no_text(memory, twin, tmp_path, t
     assert (transcripts(memory), len(tails)) == (transcripts(twin), 2)
     [file] = memory.path.glob(".brain/checkpoints/*")
     assert not [text for text in ("Quillon", *TEXTS) if text in file.read_text()]
+
+
+def test_hooks_and_dreams_resume_a_log_and_its_subagents(memory, tmp_path, tails):
+    logs, source = tmp_path / "logs", tmp_path / "source"
+    (logs / "log/subagents").mkdir(parents=True)
+    source.mkdir()
+    memory.import_paths([source], remember=True)
+    for count in (4, 6):
+        log = save(logs / "log.jsonl", claude_code("log", *TEXTS[:count]))
+        aside = [record | {"isSidechain": True} for record in claude_code("aside", *TEXTS[::-1][:count])]
+        save(logs / "log/subagents/agent-1.jsonl", aside)
+        save(source / "rollout.jsonl", codex("rollout", *TEXTS[:count]))
+        with Git(memory.path) as git:
+            queue(
+                memory.path,
+                HookInput.parse(json.dumps({"transcript_path": str(log)}).encode(), None),
+                ended=True,
+            )
+            import_pending(git, silent)
+    assert [log.name for log in tails] == ["log.jsonl", "agent-1.jsonl", "rollout.jsonl"]
+    assert [len(turns) for turns in stored(memory).values()] == [6, 6, 6]
 
 
 def test_a_private_span_stays_open(memory, tmp_path, tails):

@@ -65,7 +65,11 @@ def is_same_session(stored: Session, incoming: SourceSession) -> bool:
 
 def count_clipped(stored: Session, incoming: SourceSession) -> int:
     """Count the stored turns that are clipped shorter than this import would clip them."""
-    if not any(turn.role == "tool" and is_clipped(turn.text) for turn in stored.turns):
+    texts = {message.key: message.text for message in incoming.messages if message.key}
+    differing = (
+        turn for turn in stored.turns if turn.role == "tool" and texts.get(turn.key or "") != turn.text
+    )
+    if not any(is_clipped(turn.text) for turn in differing):
         return 0
     pairs = zip(_match(stored.turns, incoming.messages), incoming.messages, strict=True)
     return sum(
