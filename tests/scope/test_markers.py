@@ -316,7 +316,7 @@ def samples(world, folder):
     return {
         **dict.fromkeys(("query", "question", "need", "words", "pattern"), "layout"),
         **dict.fromkeys(("target", "source", "claims"), claim),
-        **dict.fromkeys(("page", "into"), page),
+        "page": page,
         "path": rng.choice(files),
         "names": [rng.choice(files), name],
         "session": name,
@@ -432,6 +432,8 @@ def command_lines(world, place, values):
         for words, required in sorted(commands(), key=lambda command: command[0] != ("sandbox", "init")):
             inside = words[0] == "sandbox" and words[1] != "init"
             arguments = [*(values[name] for name in required), *further.get(words, ())]
+            if words == ("publish",):
+                arguments = [f"--{name}={values[name]}" for name in required]
             done = brain(*words, *arguments, cwd=folder if inside else world.folders[place])
             assert done.returncode in ((0,) if "init" in words else (0, 1)), done.stderr
             yield f"brain {' '.join(words)}", done.stdout + done.stderr
@@ -441,7 +443,10 @@ def command_lines(world, place, values):
 def read_everything(world, place, all_projects):
     folder = world.folder / f"out{world.rng.randrange(10**9)}"
     memory, values = world.within(place, all_projects=all_projects), samples(world, folder)
+    values |= {"project": world.folders[place or "shop"], "into": folder.with_suffix(".published")}
+    values["into"].mkdir()
     yield from python_calls(memory, values)
+    yield "published files", files_in(values["into"])
     yield from tool_calls(memory, values)
     yield from http_calls(memory, values)
     if not all_projects:
