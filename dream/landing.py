@@ -302,7 +302,7 @@ def _commit_message(tree: Tree, stage: Stage, result: DreamResult) -> Message:
     )
     more = len(result.pages) - _PAGES_NAMED
     details = [*result.pages[:_PAGES_NAMED], *([f"and {counted(more, 'more page')}"] if more > 0 else [])]
-    details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out[:_PAGES_NAMED]]
+    details += [f"left out: {finding.code} in {finding.file}" for finding in result.left_out]
     details = list(map(tree.tombstones.phrases.scrub, details))
     trailers = {ENGINE_TRAILER: stage.engine, history.RUN: stage.run, history.INBOX: "yes"}
     trailers |= {PROJECT_TRAILER: audience_key(stage.audience)} if stage.audience else {}

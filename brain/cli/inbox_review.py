@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,15 +15,18 @@ from rich.text import Text
 from brain.cli import inbox_text
 from brain.cli.output import printable, say
 from brain.errors import BrainError
+from brain.formats.session import DIALOGUE_ROLES
 from brain.operations import Operations
+from brain.ops.inbox.deciding import StaleError
+from brain.ops.workspace import Workspace
 from brain.results import InboxGroup, InboxItem
 
+_CLAIM_KEYS = "k keep  r reword  d drop  p pin  s promote to all projects"
 _KEYS = (
-    "k keep  r reword  d drop  p pin  s share with all projects  u undo  q quit",
     "K keep this group  A keep all the rest  space select  a select group  * all",
-    "↑↓ item  ←→ group",
+    "↑↓ item  ←→ group  o open its turn  u undo  q quit",
 )
-_ACTIONS = {"k": "keep", "d": "drop", "p": "pin", "s": "promote"}
+_ACTIONS = {"k": "keep", "d": "drop", "p": "pin", "s": "promote", "t": "reopen"}
 # Arrow keys, as sent by a terminal in either of its modes and by Windows.
 _ARROWS = {
     start + letter: name
@@ -33,8 +37,8 @@ _MIN_LIST_ROWS = 3
 _DETAIL_ROWS = 9
 
 
-def review(memory: Operations) -> None:
-    screen = _Review(memory)
+def review(workspace: Workspace) -> None:
+    screen = _Review(workspace)
     if screen.inbox.waiting:
         with (
             screen.console.screen(),
@@ -48,10 +52,10 @@ def review(memory: Operations) -> None:
 
 
 class _Review:
-    def __init__(self, memory: Operations) -> None:
-        self.memory = memory
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.memory = workspace, Operations(workspace)
         self.console = Console(highlight=False)
-        self.inbox = memory.inbox(limit=0)
+        self.inbox = self.memory.inbox(limit=0)
         self.through = self.inbox.commit
         """The commit of the listing on screen, so that no key decides on a change that it does not show."""
         self.items: Sequence[InboxItem] = ()
@@ -76,6 +80,8 @@ class _Review:
                 self._handle(key)
             except BrainError as error:
                 self.message = str(error)
+                if isinstance(error, StaleError):
+                    self._load(self.group.name, self.items[self.row].id)
 
     def _handle(self, key: str) -> None:
         if key == "u":
@@ -98,9 +104,11 @@ class _Review:
             self._decide("keep", (), always_ask=True, all=True)
         elif key in _ACTIONS:
             chosen = [item_id for item_id in self._all_ids() if item_id in self.selected]
-            self._decide(_ACTIONS[key], chosen or [self.items[self.row].id], always_ask=key in "ds")
+            self._decide(_ACTIONS[key], chosen or [self.items[self.row].id], always_ask=False)
         elif key == "r":
             self._reword(self.items[self.row])
+        elif key in ("o", "\n"):
+            self._read_turn(self.items[self.row])
 
     def _all_ids(self) -> list[str]:
         return [item_id for group in self.inbox.groups for item_id in group.ids]
@@ -130,12 +138,46 @@ class _Review:
         self.row = rows[0] if rows else min(self.row, len(self.items) - 1) if found else 0
         self.through = self.inbox.commit
 
+    def _read_turn(self, item: InboxItem) -> None:
+        """Show the whole turn of the item's first quote, between the messages before and after it."""
+        quote = item.evidence[0] if item.evidence else None
+        with self.workspace.tree() as tree:
+            session, owner = tree.session(quote.path) if quote else None, tree.policy.owner
+        if not (quote and session):
+            self.message = "It has no turn to open."
+            return
+        said = [turn for turn in session.turns if turn.live and turn.role in DIALOGUE_ROLES]
+        before = [turn for turn in said if turn.number < quote.turn][-1:]
+        after = [turn for turn in said if turn.number > quote.turn][:1]
+        lines, top = list[Text](), 0
+        for turn in filter(None, (*before, session.turn(quote.turn), *after)):
+            speaker = turn.speaker or (turn.role == "user" and owner) or turn.role
+            text = Text("\n").join(map(_text, turn.text.split("\n")))
+            lines.append(_text(f"{speaker}, turn {turn.number}", "cyan"))
+            if turn.number == quote.turn:
+                found = re.search(r"\s+".join(map(re.escape, quote.quote.split())), text.plain)
+                start, end = found.span() if found else (0, 0)
+                text.stylize("reverse", start, end)
+                top = len(lines) + len(self._wrap([text[:start]])) - self.console.height // 3
+            lines += [*self._wrap([text]), Text()]
+        head = self._wrap([_text(inbox_text.title(item), "bold"), _text("─" * self.console.width, "dim")])
+        room = max(1, self.console.height - len(head) - 1)
+        steps = {"up": -1, "down": 1, "left": -room, "right": room, " ": room}
+        while True:
+            top = max(0, min(top, len(lines) - room))
+            self._paint(
+                [*head, *lines[top : top + room]], [_text("↑↓ line  ←→ page  any other key: back", "dim")]
+            )
+            if (key := _read_key()) not in steps:
+                return
+            top += steps[key]
+
     # Decisions
 
     def _decide(self, action: str, ids: Sequence[str], *, always_ask: bool, **options: Any) -> None:
         if action != "keep" or always_ask:
             plan = self.memory.decide(action, *ids, through=self.through, dry_run=True, **options)
-            if always_ask or len(ids) > 1 or inbox_text.has_consequences(plan):
+            if always_ask or len(ids) > 1 or inbox_text.needs_consent(plan):
                 choices = (
                     "y yes  w yes, and say why  e it was true, and has ended" if action == "drop" else "y yes"
                 )
@@ -201,7 +243,8 @@ class _Review:
             self._show([_text("The inbox is empty."), _text(self.message)], "u undo  q quit")
             return
         width, height = self.console.size
-        footer = [*self._wrap([_text(self.message, "yellow")])[:3], *(_text(line, "dim") for line in _KEYS)]
+        keys = (_keys_for(self.items[self.row]), *_KEYS)
+        footer = [*self._wrap([_text(self.message, "yellow")])[:3], *(_text(line, "dim") for line in keys)]
         detail = self._wrap(self._detail(self.items[self.row]))
         room = height - len(footer) - 3
         rows = min(len(self.items), max(_MIN_LIST_ROWS, min(room - _DETAIL_ROWS, room - len(detail))))
@@ -242,6 +285,14 @@ class _Review:
             self.console.clear()
             screen = Text("\n").join([*lines, *gap, *footer])
             self.console.print(screen, no_wrap=True, overflow="ellipsis", end="")
+
+
+def _keys_for(item: InboxItem) -> str:
+    if "reword" in item.actions:
+        return _CLAIM_KEYS
+    if not item.claim:
+        return "k dismiss"
+    return "k keep it closed  " + "t still true  " * ("reopen" in item.actions) + "d never true"
 
 
 def _text(words: str, style: str = "") -> Text:

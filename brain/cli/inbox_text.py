@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from brain.formats import layout
+from brain.formats.decisions import ACTIONS
 from brain.results import ClaimInfo, Decision, Inbox, InboxGroup, InboxItem, QuoteInContext
 from brain.text.words import clip, counted
 
@@ -19,7 +20,6 @@ _OLD_CHARACTERS = 150
 _OLD_SHOWN = 3
 _CLAIMS_SHOWN = 10
 _LABELS = {"changed": "Changed: ", "closed": "Closed: ", "reopened": "Current again: ", "replaced": "Now: "}
-_DONE = {"keep": "Kept", "reword": "Reworded", "drop": "Dropped", "pin": "Pinned", "promote": "Promoted"}
 
 
 def heading(inbox: Inbox) -> str:
@@ -66,7 +66,10 @@ def listing(inbox: Inbox, *, overview: bool, is_owner: bool) -> Iterator[str]:
     if inbox.waiting and (routine := routine_line(inbox)):
         yield from ("", routine)
     if inbox.waiting and is_owner:
-        yield from ("", "All of it is already in use. To act: brain inbox keep|reword|drop|pin|promote ID")
+        yield from (
+            "",
+            "All of it is already in use. To act: brain inbox keep|reword|drop|pin|promote|reopen ID",
+        )
 
 
 def _name(inbox: Inbox, group: InboxGroup) -> str:
@@ -93,6 +96,8 @@ def details(item: InboxItem, *, whole: bool) -> Iterator[str]:
         yield f"Outdated: {item.claim.outdated}. Keep it only if it still holds."
     if item.note:
         yield item.note
+    if whole and "reopen" in item.actions:
+        yield f"If it is still true: brain inbox reopen {item.id}"
 
 
 def quote_parts(quote: QuoteInContext) -> tuple[str, str, str, str]:
@@ -110,10 +115,14 @@ def has_consequences(decision: Decision) -> bool:
     return bool(decision.closed or decision.reopened or decision.removed_facts)
 
 
+def needs_consent(plan: Decision) -> bool:
+    return plan.action in ("drop", "promote") or has_consequences(plan)
+
+
 def summary(decision: Decision) -> str:
     if not (decision.items and (decision.commit or decision.dry_run)):
         return "Nothing changed."
-    verb = f"Would {decision.action}" if decision.dry_run else _DONE[decision.action]
+    verb = f"Would {decision.action}" if decision.dry_run else ACTIONS[decision.action].capitalize()
     what = decision.items[0] if len(decision.items) == 1 else counted(len(decision.items), "item")
     return f"{verb} {what}."
 
@@ -126,6 +135,7 @@ def decision_lines(decision: Decision) -> Iterator[str]:
         "Would fall with it:" if decision.dry_run else "Fell with it:": decision.closed,
         "Would be current again:" if decision.dry_run else "Current again:": decision.reopened,
         "Still current, on other evidence:": decision.survived,
+        "Still current, and quoting the same words:": decision.same_words,
     }
     for label, claims in groups.items():
         yield from (label, *_claim_lines(claims)) if claims else ()

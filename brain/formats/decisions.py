@@ -7,6 +7,15 @@ from typing import NamedTuple
 
 from brain.formats.encoding import Encoding, split_lines
 
+ACTIONS = {
+    "keep": "kept",
+    "reword": "reworded",
+    "drop": "dropped",
+    "pin": "pinned",
+    "promote": "promoted",
+    "reopen": "reopened",
+}
+"""Each action, and its word in inbox.md."""
 FINISHED = "finished"
 NO_RUN = "none"
 """The run under which conflicts and failures are logged, since no one Dream owns them."""

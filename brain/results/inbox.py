@@ -105,6 +105,8 @@ class Decision:
     reopened: tuple[ClaimInfo, ...] = ()
     survived: tuple[ClaimInfo, ...] = ()
     """Claims that lose some support, but still have other support."""
+    same_words: tuple[ClaimInfo, ...] = ()
+    """Claims that stay current and quote the same words as a dropped one, so they may say the same."""
     removed_facts: tuple[str, ...] = ()
     """The facts that a new wording no longer states."""
     redacted: bool = False

@@ -16,6 +16,7 @@ from brain.search.terms import analyse
 from brain.text.words import fold_space, words
 from brain.viewer import browse
 from brain.viewer.graph import kind_of
+from brain.viewer.inbox import wording_of
 from brain.viewer.marks import FOUND, RETRACTED, Mark, Marker
 from brain.viewer.site import Site
 from brain.wiki import claims, pages, work
@@ -38,11 +39,8 @@ class Entry(NamedTuple):
     struck: tuple[Span, ...] = ()
     """The parts of a turn's text that were retracted."""
     claim: str = ""
-    is_reply: bool = False
-
-    def readable(self, part: str) -> str:
-        """A reply's excerpt is one line, where the commonest signs of Markdown are only noise."""
-        return _MARKDOWN_SIGNS.sub("", part) if self.is_reply else part
+    role: str = ""
+    """The role of a turn's speaker."""
 
 
 class Excerpt(NamedTuple):
@@ -50,6 +48,11 @@ class Excerpt(NamedTuple):
     """The entry's URL, with the words that `page.js` marks there."""
     html: Markup
     status: str
+
+
+def readable(part: str, role: str) -> str:
+    """A reply's excerpt is one line, where the commonest signs of Markdown are only noise."""
+    return _MARKDOWN_SIGNS.sub("", part) if role in ("assistant", "agent") else part
 
 
 def search_results(site: Site, query: str) -> tuple[list[Entry], bool]:
@@ -87,7 +90,7 @@ def excerpt_of(entry: Entry, query: str) -> Excerpt:
     forms = " ".join(dict.fromkeys(text[mark.start : mark.end].lower() for mark in found))
     return Excerpt(
         address + (f"?{urlencode({'mark': forms})}" if forms else "") + sign + anchor,
-        Markup(entry.readable(html)),
+        Markup(readable(html, entry.role)),
         entry.status or "retracted words" * (RETRACTED in marker.written),
     )
 
@@ -154,14 +157,15 @@ def _turn_entry(site: Site, path: str, turn: Turn) -> Entry:
         status = citing[0].claim.status
     day = turn.time.date() if turn.time else info.date
     about = _about(site.speaker_of(turn), day, _short(info.project))
-    url, is_reply = f"{site.url_of(path)}#t{turn.number}", turn.role in ("assistant", "agent")
-    return Entry(url, site.title(path), about, text, status, struck, is_reply=is_reply)
+    url = f"{site.url_of(path)}#t{turn.number}"
+    return Entry(url, site.title(path), about, text, status, struck, role=turn.role)
 
 
 def static_index(site: Site, groups: Iterable[browse.Group]) -> dict[str, object]:
     """The data for `search.js`: views as `[url, title]`, and entries that refer to one by its index.
 
     An entry is `[view, anchor, about, pieces, status, is output]`. Every second piece of its text is struck.
+    `wordings` has the text to edit for each claim with code spans, by id.
     """
     views: dict[tuple[str, str], int] = {}
     rows = []
@@ -169,14 +173,19 @@ def static_index(site: Site, groups: Iterable[browse.Group]) -> dict[str, object
         url, _, anchor = entry.url.partition("#")
         view = views.setdefault((url, entry.title), len(views))
         rows.append((view, anchor, entry.about, _pieces(entry), entry.status, int(is_output)))
-    return {"views": list(views), "entries": rows}
+    wordings = {
+        stored.id: wording
+        for stored in claims.list_all(site.tree)
+        if site.url_of(stored.files[0]) and (wording := wording_of(site, stored)) != site.text_of(stored)
+    }
+    return {"views": list(views), "entries": rows, "wordings": wordings}
 
 
 def _pieces(entry: Entry) -> list[str]:
     edges = [0]
     for start, end in sorted(entry.struck):
         edges += [max(start, edges[-1]), max(end, edges[-1])]
-    return [entry.readable(entry.text[start:end]) for start, end in pairwise((*edges, len(entry.text)))]
+    return [readable(entry.text[start:end], entry.role) for start, end in pairwise((*edges, len(entry.text)))]
 
 
 def _static_entries(site: Site, groups: Iterable[browse.Group]) -> Iterator[tuple[Entry, bool]]:

@@ -13,12 +13,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from brain.errors import BrainError, NotFoundError
+from brain.ops.inbox.deciding import StaleError
 from brain.ops.workspace import Workspace
 from brain.results import Hit
 from brain.search.request import Request as Query
 from brain.viewer.site import Site
 from brain.viewer.views import CONTENT_SECURITY_POLICY, WRITABLE_POLICY, Renderer, render_error, static_files
-from brain.viewer.writes import BusyError, Reply, StaleError, Writes
+from brain.viewer.writes import BusyError, Reply, Writes
 from brain.web.guard import BrowserGuard, error_response
 
 _CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}

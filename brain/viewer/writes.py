@@ -9,12 +9,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from brain.errors import BrainError
-from brain.ops.inbox.deciding import decide
+from brain.ops.inbox.deciding import StaleError, decide_if
 from brain.ops.undo import undo
 from brain.ops.workspace import Workspace
 from brain.store.transaction import WAITING_FOR_LOCK
 from brain.viewer.inbox import version_of
 from brain.wiki import claims
+from brain.wiki.tree import Tree
 
 LOCK_WAIT_SECONDS = 4.0
 
@@ -42,10 +43,6 @@ class UndoRequest(BaseModel, extra="forbid", strict=True):
     commit: _CommitId
 
 
-class StaleError(BrainError):
-    """The page asked for a change to something that it no longer shows correctly."""
-
-
 class BusyError(BrainError):
     """Another process holds the writer's lock."""
 
@@ -66,7 +63,7 @@ class Writes:
         return self._when_free(lambda: self._undo(commit))
 
     def _when_free(self, attempt: Callable[[], Reply]) -> Reply:
-        """Start again after a wait, because the other writer may have changed what the request is about."""
+        """Wait for another writer only briefly, since a Dream can hold the lock for minutes."""
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         with self._one_at_a_time:
             while True:
@@ -77,16 +74,20 @@ class Writes:
                         raise
 
     def _decide(self, request: DecideRequest) -> Reply:
-        with self._workspace.tree() as tree:
+        head = ""
+
+        def check(tree: Tree) -> None:
+            nonlocal head
             head = tree.commit
-            for claim_id, seen in request.items.items():
-                stored = claims.get(tree, claim_id)
-                if seen != (version_of(stored) if stored else ""):
-                    raise StaleError("A claim has changed since this page showed it, so nothing was done.")
-        if request.previewed not in (None, head):
-            raise StaleError("The memory has changed since this preview, so nothing was done.")
+            if not request.dry_run:
+                _require_as_shown(tree, request)
+
+        if request.dry_run:
+            # A dry run reads the last commit, but the page also showed uncommitted edits.
+            with self._workspace.tree() as shown:
+                _require_as_shown(shown, request)
         options = request.model_dump(exclude={"action", "items", "previewed"})
-        decision = decide.handler(self._workspace, request.action, *request.items, **options)
+        decision = decide_if(check, self._workspace, request.action, *request.items, **options)
         if decision.commit:
             self._undoable.add(decision.commit)
         return {**asdict(decision), "head": head}
@@ -97,6 +98,15 @@ class Writes:
         undone = undo.handler(self._workspace, commit)
         self._undoable.remove(commit)
         return asdict(undone)
+
+
+def _require_as_shown(tree: Tree, request: DecideRequest) -> None:
+    for claim_id, seen in request.items.items():
+        stored = claims.get(tree, claim_id)
+        if seen != (version_of(stored) if stored else ""):
+            raise StaleError("A claim has changed since this page showed it, so nothing was done.")
+    if request.previewed not in (None, tree.commit):
+        raise StaleError("The memory has changed since this preview, so nothing was done.")
 
 
 def _refuse_to_wait(task: str, done: int, total: int | None) -> None:

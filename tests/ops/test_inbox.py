@@ -16,7 +16,7 @@ from support import edit, git, imported, session
 from brain import BrainError, NotFoundError, SetAside, UsageError
 from brain.ops.inbox import runs
 from brain.progress import silent
-from brain.store import history
+from brain.store import history, last_dream
 from brain.store.git import Git
 from brain.wiki import set_aside
 from brain.wiki.tree import Tree
@@ -182,6 +182,106 @@ def test_keeping_all_that_was_listed_leaves_a_later_dream(shop):
     assert texts(shop) == [VALKEY, LIMITER]
 
 
+def test_a_claim_that_a_later_dream_changed_is_not_overwritten(shop):
+    listed, claim, new = shop.inbox(), id_of(shop, PORT), "The shop listens on port 8080 in staging."
+    revise = [{"id": claim, "text": new, "evidence": [{"session": "s2", "quote": new}]}]
+    dream(shop, "s2", [], said=[new], revise=revise, day=9)
+    with pytest.raises(BrainError, match="has changed claim"):
+        shop.decide("reword", claim, text="The shop has a port.", through=listed.commit)
+    assert shop.decide("pin", id_of(shop, RULE), through=listed.commit).commit
+
+
+def test_an_ended_claim_returns_when_its_successor_is_dropped_or_it_is_reopened(shop):
+    claim, new = id_of(shop, PORT), "The shop listens on a socket."
+    close = [{"id": claim, "text": new, "evidence": [{"session": "s2", "quote": new}]}]
+    dream(shop, "s2", [], said=[new], close=close, day=9)
+    plan = shop.decide("drop", id_of(shop, new), dry_run=True)
+    assert [claim.text for claim in plan.reopened] == [PORT]
+    # As an earlier release's Dream left it.
+    edit(shop.path / SHOP, f" by={id_of(shop, new)}", "")
+    git(shop.path, "commit", "-qam", "Edit")
+    (item,) = shop.inbox(group="reversals").items
+    assert item.actions == ("keep", "reopen", "drop") and "## History" in (shop.path / SHOP).read_text()
+    done = json.loads(run(shop, "inbox", "reopen", claim, "--json").stdout)
+    assert PORT not in texts(shop) and "## History" not in (shop.path / SHOP).read_text() and shop.lint().ok
+    shop.remember("The shop sells tea.", subject="Shop")
+    with pytest.raises(UsageError, match="is current"):
+        shop.decide("reopen", claim)
+    shop.undo(done["commit"])
+    assert [item.id for item in shop.inbox(group="reversals").items] == [claim]
+
+
+def test_a_claim_that_has_been_replaced_since_it_ended_is_not_reopened(shop):
+    shop.decide("drop", id_of(shop, REDIS), ended=True)
+    switch_cache(shop)
+    before = head(shop)
+    with pytest.raises(BrainError, match="would close again"):
+        shop.decide("reopen", id_of(shop, REDIS))
+    assert head(shop) == before
+
+
+def test_a_drop_names_claims_with_the_same_quote_and_leaves_their_context(shop):
+    said = "The shop sells tea. The shop ships on Fridays."
+    cited = {"The shop sells tea.": said[:19], "Tea is sold by the shop.": said[:18], said[20:]: said[20:]}
+    imported(shop, session("s2", said, project="shop", started="2026-03-09T09:00:00Z"))
+    with Git(shop.path) as repository:
+        own_agent.begin(repository, 5, silent)
+        claims = [
+            {"page": "Shop", "text": text, "evidence": [{"session": "s2", "quote": quote}]}
+            for text, quote in cited.items()
+        ]
+        writes = {"summaries": [{"session": "s2", "title": "Tea"}], "claims": claims}
+        own_agent.write(repository, parse_as(Writes, writes))
+        own_agent.commit(repository, silent, partial=False)
+    dropped = shop.decide("drop", id_of(shop, "The shop sells tea."))
+    assert [claim.text for claim in dropped.same_words] == ["Tea is sold by the shop."]
+    assert [item.evidence[0].before for item in shop.inbox().items if item.text == said[20:]] == ["… "]
+
+
+def test_a_conflict_is_an_item_until_it_is_kept_or_settled(shop):
+    for city in ("porto", "braga"):
+        facts = f"lives_in(ines, {city})"
+        shop.remember(f"Ines lives in {city.title()}.", subject="Ines", facts=facts, since="2026-07-01")
+    (conflict,) = shop.inbox(group="conflicts").items
+    assert {rival.text for rival in conflict.rivals} == {"Ines lives in Porto.", "Ines lives in Braga."}
+    shop.decide("keep", conflict.id)
+    assert not shop.inbox(group="conflicts").items and shop.status().conflicts
+    shop.undo()
+    assert shop.inbox(group="conflicts").items == (conflict,)
+    shop.decide("drop", conflict.rivals[0].id)
+    with pytest.raises(NotFoundError, match="no longer in the inbox"):
+        shop.decide("keep", conflict.id)
+
+
+def test_a_dreams_rules_and_refusals_are_items(shop):
+    (shop.path / "knowledge/rules").mkdir(exist_ok=True)
+    (shop.path / "knowledge/rules/shop.dl").write_text("uses(X, Y) :- depends_on(X, Y).\n", encoding="utf-8")
+    git(shop.path, "add", "knowledge")
+    trailers = f"{history.OPERATION}: dream\n{history.RUN}: r2\n{history.INBOX}: 1"
+    git(shop.path, "commit", "-qm", f"Dream\n\n- left out: quote-missing in {SHOP}\n\n{trailers}")
+    (rules,), (refusal,) = (shop.inbox(group=name).items for name in ("rules", "failures"))
+    assert "rules/shop.dl" in rules.text and "refused 1 edit of a Dream: quote-missing" in refusal.text
+    assert not shop.within("shop").inbox(group="failures").items
+    assert shop.decide("keep", rules.id, refusal.id).waiting == 4
+
+
+def test_a_failed_dream_is_an_item(shop):
+    imported(shop, session("b1", "Hello.", project="blog"))
+    last_dream.record_start(shop.path, engine="model")
+    last_dream.record_end(shop.path, engine="model", error="The narwhal timed out.")
+    (failure,) = shop.inbox(group="failures").items
+    assert "narwhal" in failure.text and "narwhal" not in repr(shop.within("blog").inbox())
+    assert shop.decide("keep", failure.id).waiting == 4
+
+
+@pytest.mark.parametrize("agrees", [False, True])
+def test_a_drop_on_a_terminal_asks_first(shop, monkeypatch, agrees):
+    monkeypatch.setattr("brain.cli.commands.inbox.has_terminal", lambda: True)
+    monkeypatch.setattr("typer.confirm", lambda *arguments, **options: agrees)
+    assert "Nothing else would fall." in run(shop, "inbox", "drop", id_of(shop, PORT)).stderr
+    assert (PORT not in texts(shop)) == agrees
+
+
 def test_a_finished_dream_is_not_read_again(shop, monkeypatch):
     shop.decide("keep", all=True)
     result, read, changes_of = switch_cache(shop), [], runs.changes_of
@@ -320,7 +420,9 @@ def test_review_on_a_terminal(shop):
     try:
         screen = press("", "q quit")
         assert "[red]" in screen and not re.search("\x1b]|\x07|\x9b", screen)
-        press("k", "Kept ")
+        turn = press("o", "any other key")
+        assert "turn 4" in turn and LIMITER in turn and not re.search("\x1b]|\x07|\x9b", turn)
+        press("qk", "Kept ")
         press("\x1b[Bd", "Nothing else would fall.")
         press("y", "Dropped ")
         press("u", "Undone: Dropped")

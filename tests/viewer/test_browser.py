@@ -6,6 +6,7 @@ These are steps of two tests, so that parallel workers do not each start a brows
 import os
 import shlex
 import shutil
+import subprocess
 
 import pytest
 from selenium import webdriver
@@ -96,6 +97,8 @@ def from_a_page_to_a_proof(browser):
 def search_by_keyboard(browser):
     ActionChains(browser).send_keys("/", "vaccination", Keys.ENTER).perform()
     assert wait_for(browser, "#results mark").text == "vaccination"
+    ActionChains(browser).send_keys(Keys.DOWN).perform()
+    assert browser.switch_to.active_element == wait_for(browser, "#results a")
     wait_for(browser, "#results a[href$='#t1']").send_keys(Keys.ENTER)
     assert "every May" in wait_for(browser, ".turn:target").text
     assert wait_for(browser, ".turn:target mark.found").text == "vaccination"
@@ -272,7 +275,14 @@ def an_export_gives_the_command(browser, exported):
     wait_for(browser, "[name=wording]").clear()
     wait_for(browser, "[name=wording]").send_keys(text)
     command = wait_for(browser, "[name=command]").get_attribute("value")
-    assert shlex.split(command) == ["brain", "inbox", "reword", claim_id, "--", text]
+    words = ["brain", "inbox", "reword", claim_id, "--", text]
+    assert shlex.split(command) == words
+    for shell in filter(shutil.which, ("sh", "bash", "zsh", "fish")):
+        printed = subprocess.check_output([shell, "-c", f"printf '%s\\n' {command}"], encoding="utf-8")
+        assert printed.splitlines() == words, shell
+    browser.get(f"{(exported / 'search.html').as_uri()}?q=Porto")
+    wait_for(browser, "#results .fix").click()
+    assert wait_for(browser, "[name=command]").get_attribute("value").endswith("'Nadia lives in Porto.'")
 
 
 def test_a_review(browser, viewed, exported, tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,9 @@ import pytest
 from support import imported, open_workspace, session
 
 from brain import Memory
+from brain.ops.inbox import deciding
 from brain.progress import silent
-from brain.store import last_dream
+from brain.store import last_dream, ledger
 from brain.store.git import Git
 from brain.store.transaction import writer_lock
 from brain.viewer import writes
@@ -92,7 +94,7 @@ def test_a_viewer_that_an_agent_started_is_read_only(copy):
             with page_at(viewer.stdout.readline().strip()) as web:
                 assert web.post("decide", json=keep_all(copy)).status_code == 405
                 assert web.post("undo", json={"commit": copy.log()[0].commit}).status_code == 405
-                assert "Run this in your own terminal" in web.get("").text
+                assert 'data-mode="agent"' in web.get("").text
         finally:
             viewer.terminate()
 
@@ -110,3 +112,31 @@ def test_an_exports_inbox_has_no_private_project_and_no_failure(copy, web, tmp_p
     exported = "".join(file.read_text(encoding="utf-8") for file in files)
     assert "Miso" in exported
     assert not [word for word in ("walrus", "narwhal", "failed", "connect-src") if word in exported]
+
+
+def test_a_write_that_wins_the_lock_makes_the_page_stale(copy, web, monkeypatch):
+    claim = next(claim.id for claim in copy.claims() if claim.text == "Nadia lives in Porto.")
+    page = web.get(f"claim/{claim}.html").text
+    seen = re.search(rf'data-id="{claim}"[^>]*data-seen="(\w+)"', page)[1]
+    request = {"action": "drop", "items": {claim: seen}, "through": copy.inbox().commit}
+    open_writer = deciding.open_writer
+
+    def after_another_writer(*arguments):
+        monkeypatch.setattr(deciding, "open_writer", open_writer)
+        copy.reword(claim, "Nadia lives in old Porto.")
+        return open_writer(*arguments)
+
+    monkeypatch.setattr(deciding, "open_writer", after_another_writer)
+    assert web.post("decide", json=request).status_code == 409
+    assert "Nadia lives in old Porto." in [claim.text for claim in copy.claims()]
+
+
+def test_viewing_a_claim_is_not_an_agents_opening_it(copy, web):
+    claim = next(claim.id for claim in copy.claims() if claim.text == "Nadia lives in Porto.")
+    ledger.Ledger(copy.path, "conversation").record_push([claim])
+    for address in ("", f"claim/{claim}.html", "search.html?q=Porto"):
+        assert claim in web.get(address).text
+    copy.inbox()
+    assert ledger.counts(copy.path)[claim].opened == 0
+    copy.why(claim)
+    assert ledger.counts(copy.path)[claim].opened == 1

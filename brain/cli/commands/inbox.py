@@ -51,7 +51,7 @@ def inbox(
         if is_interactive and is_owner:
             from brain.cli.inbox_review import review
 
-            review(memory)
+            review(workspace)
             return
         is_whole = everything or as_json or group is not None
         overview = not is_whole and memory.inbox(limit=0).waiting > inbox_text.SHORT_INBOX
@@ -68,13 +68,13 @@ def _decide(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """On a terminal, ask first if it would change more than the claims that were named."""
+    """On a terminal, ask before a drop or promotion, and before any change to claims that were not named."""
     may_ask = action != "keep" and not (dry_run or yes or as_json) and has_terminal()
     with open_workspace(ctx, silent if may_ask else None) as workspace:
         memory = Operations(workspace)
         if may_ask:
             plan = memory.decide(action, *ids or (), dry_run=True, **options)
-            if plan.items and (inbox_text.has_consequences(plan) or not ids):
+            if plan.items and (inbox_text.needs_consent(plan) or not ids):
                 warn(*inbox_text.decision_lines(plan))
                 if not typer.confirm("Go ahead?", err=True):
                     raise BrainError("Nothing changed.")
@@ -136,6 +136,17 @@ def drop(
     Example: brain inbox drop p9d3w1za8r --reason "That was only for one task."
     """
     _decide(ctx, "drop", ids, dry_run, yes, as_json, group=group, all=everything, reason=reason, ended=ended)
+
+
+@app.command()
+def reopen(
+    ctx: typer.Context, ids: Ids = None, dry_run: DryRun = False, yes: Yes = False, as_json: AsJson = False
+) -> None:
+    """Say that ended claims are still true. They are current again.
+
+    Example: brain inbox reopen p9d3w1za8r
+    """
+    _decide(ctx, "reopen", ids, dry_run, yes, as_json)
 
 
 @app.command()

@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from brain.errors import BrainError, NotFoundError, RefusedError, UsageError
 from brain.formats import decisions, layout, markup
-from brain.formats.decisions import FINISHED, REASON_PREFIX, Decisions, Entry
+from brain.formats.decisions import ACTIONS, FINISHED, REASON_PREFIX, Decisions, Entry
 from brain.formats.times import format_instant, today
 from brain.gate import evidence, form
 from brain.gate.edits import WritePolicy, claim_edits
@@ -19,6 +19,7 @@ from brain.ops.confirm import dismiss_mark
 from brain.ops.definition import operation
 from brain.ops.inbox import runs
 from brain.ops.inbox.backlog import Backlog, Item, page_of
+from brain.ops.inbox.listing import actions_of
 from brain.ops.list_claims import claim_info
 from brain.ops.pin import set_pin
 from brain.ops.promote import share_claim
@@ -35,13 +36,15 @@ from brain.truth.effects import effects_of
 from brain.wiki import claims
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
+from brain.write.closings import update_history_sections
 from brain.write.writer import Writer, normalize_and_check, open_writer
-
-ACTIONS = {"keep": "kept", "reword": "reworded", "drop": "dropped", "pin": "pinned", "promote": "promoted"}
-"""Each action, and its word in inbox.md."""
 
 _REASON_CHARACTERS = 300
 _NOTICE_ID = re.compile(r"(?:conflict|failure|rules)-[0-9a-f]{8}")
+
+
+class StaleError(BrainError):
+    """The decision is about something that has changed since it was shown."""
 
 
 @operation("destroys")
@@ -57,17 +60,48 @@ def decide(
     through: str | None = None,
     dry_run: bool = False,
 ) -> Decision:
-    """Take items out of the inbox: `keep`, `reword`, `drop`, `pin` or `promote` them.
+    """Take items out of the inbox: `keep`, `reword`, `drop`, `pin`, `promote` or `reopen` them.
 
     Name them by id, by `group`, or as `all`. A claim need not be in the inbox. `reword` takes the new `text`.
-    `drop` retracts, with a `reason` that Dream is told, or as `ended` if the claim was once true. With
-    `through`, the `commit` of a listing, what later Dreams did stays in the inbox.
+    `drop` retracts, with a `reason` that Dream is told, or as `ended` if the claim was once true. `reopen`
+    makes an ended claim current again. With `through`, the `commit` of a listing, what later Dreams did stays
+    in the inbox, and a named claim that they changed can only be kept.
     """
+    return decide_if(
+        lambda tree: None,
+        workspace,
+        action,
+        *items,
+        group=group,
+        all=all,
+        text=text,
+        reason=reason,
+        ended=ended,
+        through=through,
+        dry_run=dry_run,
+    )
+
+
+def decide_if(
+    check: Callable[[Tree], None],
+    workspace: Workspace,
+    action: str,
+    *items: str,
+    group: str | None,
+    all: bool,
+    text: str | None,
+    reason: str | None,
+    ended: bool,
+    through: str | None,
+    dry_run: bool,
+) -> Decision:
+    """`decide`, unless `check` raises. It is given the tree that is about to change, under the lock."""
     access.require_owner(workspace.audience, f"inbox {action}")
     _check_arguments(action, items, group is not None, all, text, reason, ended)
     typed = fold_space(text or reason or "")
     words = safe_text(fold_space(safe_text(typed)))
     with _open(workspace, dry_run) as (tree, writer):
+        check(tree)
         if words and tree.tombstones.phrases.found_in(words):
             raise BrainError("That text holds a phrase that was forgotten, so nothing was changed.")
         backlog = Backlog(tree, through)
@@ -76,6 +110,8 @@ def decide(
         else:
             ids = backlog.items if group is None else backlog.group(group).ids
             chosen = [backlog.items[key] for key in ids if _allows(backlog.items[key], action)]
+        if through and action != "keep":
+            _refuse_later_changes(backlog, through, chosen)
         removed_facts = _apply(tree, action, chosen, words, ended)
         # Clearing the whole inbox does not say that an outdated claim holds.
         if action != "drop" and not all:
@@ -91,13 +127,21 @@ def decide(
         if findings := normalize_and_check(tree, policy):
             raise RefusedError(findings)
         ids, effects = tuple(item.id for item in chosen), effects_of(tree)
+        if action == "reopen" and (
+            closed := [info for info in _infos(tree, ids) if info.status != "current"]
+        ):
+            raise BrainError(
+                f"Claim {closed[0].id} would close again, as {closed[0].status}, so nothing was changed. "
+                f"`brain why {closed[0].id}` shows what it rests on."
+            )
         result = Decision(
             action=action,
             items=ids,
             claims=_infos(tree, ids),
             closed=_infos(tree, [key for key in effects.closed if key not in ids]),
-            reopened=_infos(tree, effects.reopened),
+            reopened=_infos(tree, [key for key in effects.reopened if key not in ids]),
             survived=_infos(tree, [key for key in effects.survived if key not in effects.reopened]),
+            same_words=_infos(tree, _sharing_words(tree, chosen) if action == "drop" else ()),
             removed_facts=removed_facts,
             redacted=was_redacted(typed, words),
             waiting=len(Backlog(tree).items),
@@ -163,15 +207,48 @@ def _find(backlog: Backlog, action: str, typed: str) -> Item:
         marks = [mark for other in owners for mark in other.marks if mark[1] == stored.id]
         item = Item(stored.id, "", stored=stored, marks=marks)
     if not _allows(item, action):
-        what = (
-            f"Claim {key} is closed, as {item.stored.claim.status}" if item.stored else f"{key} is no claim"
-        )
+        what = f"{key} is no claim"
+        if item.stored:
+            what = (
+                f"Claim {key} is {'closed, as ' * bool(item.stored.claim.closed)}{item.stored.claim.status}"
+            )
         raise UsageError(f"{what}, so it cannot be {ACTIONS[action]}.")
     return item
 
 
 def _allows(item: Item, action: str) -> bool:
-    return action == "keep" or bool(item.stored and (action == "drop" or not item.stored.claim.closed))
+    return action in actions_of(item.stored)
+
+
+def _refuse_later_changes(backlog: Backlog, through: str, chosen: list[Item]) -> None:
+    tree, ids = backlog.tree, {item.id for item in chosen}
+    if through == tree.commit:
+        return
+    listed = {commit.id for commit in backlog.commits}
+    for commit in runs.unfinished_dreams(tree.git, tree.commit, backlog.decisions.finished):
+        changes = {} if commit.id in listed else runs.changes_of(tree, commit).claims
+        if changed := [key for key, change in changes.items() if key in ids and change != "confirmed"]:
+            raise StaleError(
+                f"A Dream has changed claim {changed[0]} since it was shown, so nothing was done."
+            )
+
+
+def _sharing_words(tree: Tree, chosen: list[Item]) -> list[str]:
+    """The current claims with a quote that holds one of these claims' quotes, or is part of one."""
+    quotes: dict[str, list[tuple[int, str]]] = {}
+    for cited in (cited for item in chosen if item.stored for cited in item.stored.claim.citations):
+        quotes.setdefault(cited.path, []).append((cited.turn, fold_space(cited.quote)))
+    found = (
+        other.id
+        for path, dropped in quotes.items()
+        for other in claims.citing(tree, path)
+        if not (other.claim.closed or layout.is_summary(page_of(other)))
+        for cited in other.claim.citations
+        for turn, quote in dropped
+        if (cited.path, cited.turn) == (path, turn)
+        and (quote in fold_space(cited.quote) or fold_space(cited.quote) in quote)
+    )
+    return list(dict.fromkeys(found))
 
 
 def _apply(tree: Tree, action: str, items: list[Item], words: str, ended: bool) -> tuple[str, ...]:
@@ -185,6 +262,10 @@ def _apply(tree: Tree, action: str, items: list[Item], words: str, ended: bool) 
             set_pin(tree, stored.id, pinned=True)
         elif action == "promote":
             share_claim(tree, stored.claim)
+        elif action == "reopen":
+            claims.update(tree, stored.claim.reopen())
+    if action == "reopen":
+        update_history_sections(tree, move_closed=False)
     return ()
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from brain.formats import markup
 from brain.formats.claim import Citation, Claim
-from brain.formats.deletions import span_of
+from brain.formats.deletions import Span, span_of
 from brain.formats.times import format_instant
 from brain.ops.definition import checked_limit, operation
 from brain.ops.inbox import runs
@@ -60,7 +60,11 @@ def actions_of(stored: StoredClaim | None) -> tuple[str, ...]:
     """What the owner may do with a claim, or with an item that is none."""
     if stored is None:
         return ("keep",)
-    return ("keep", "drop") if stored.claim.closed else ("keep", "reword", "drop", "pin", "promote")
+    if not stored.claim.closed:
+        return ("keep", "reword", "drop", "pin", "promote")
+    # Any other closed claim reopens when its reason goes, as when its successor is dropped.
+    has_only_ended = stored.claim.closed == "ended" and not stored.claim.by
+    return ("keep", "reopen", "drop") if has_only_ended else ("keep", "drop")
 
 
 def wording_of(claim: Claim) -> str:
@@ -125,6 +129,18 @@ def evidence_of(tree: Tree, stored: StoredClaim) -> tuple[QuoteInContext, ...]:
     return tuple(sorted(quotes, key=lambda quote: quote.role != "user")[:_QUOTES])
 
 
+def _retracted(tree: Tree, session_id: str, turn: int) -> list[Span]:
+    place = ("retracted", session_id, turn)
+    return [e.span for e in tree.deletions if e.span and (e.action, e.session, e.turn) == place]
+
+
+def _around(text: str, quote: Span, retracted: list[Span]) -> tuple[str, str]:
+    """The text on each side of a quote. It stops at retracted words, which would read as evidence."""
+    first = max((min(end, quote[0]) for start, end in retracted if start < quote[0]), default=0)
+    last = min((max(start, quote[1]) for start, end in retracted if end > quote[1]), default=len(text))
+    return "…" * (first > 0) + text[first : quote[0]], text[quote[1] : last] + "…" * (last < len(text))
+
+
 def _in_context(tree: Tree, citation: Citation) -> QuoteInContext | None:
     info = sessions.by_path(tree, citation.path)
     session = tree.lazy_session(citation.path) if info else None
@@ -132,7 +148,7 @@ def _in_context(tree: Tree, citation: Citation) -> QuoteInContext | None:
     if not (session and turn) or turn.forgotten:
         return None
     text, span = fold_space(turn.text), span_of(citation.quote, turn.text)
-    before, after = (text[: span[0]], text[span[1] :]) if span else ("", "")
+    before, after = _around(text, span, _retracted(tree, session.id, turn.number)) if span else ("", "")
     if len(before) > _CONTEXT_CHARACTERS:
         before = f"…{before[-_CONTEXT_CHARACTERS:].split(' ', 1)[-1]}"
     if len(after) > _CONTEXT_CHARACTERS:

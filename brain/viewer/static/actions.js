@@ -1,4 +1,4 @@
-// Keep, reword, drop, pin and promote: the buttons, their keys, the dialog and Undo.
+// Keep, reword, drop, pin, promote and reopen: the buttons, their keys, the dialog and Undo.
 // A subject is an element with `data-id`: an item of the inbox, or the button beside a claim.
 "use strict";
 
@@ -8,25 +8,33 @@
   const [main, dialog, outcome] = ["main", "decide", "outcome"].map(byId);
   const fields = dialog.querySelector("form").elements;
   const { replaceWith, placeOf, returnTo, stops, isShown, focusOn, move } = brainPlace;
-  const writable = "writable" in dialog.dataset;
+  const writable = main.dataset.mode === "writable";
+  const root = new URL("..", document.currentScript.src);
 
-  const KEYS = { k: "keep", r: "reword", d: "drop", p: "pin", s: "promote" };
-  const DONE = { keep: "Kept", reword: "Reworded", drop: "Dropped", pin: "Pinned", promote: "Promoted" };
+  const KEYS = { k: "keep", r: "reword", d: "drop", p: "pin", s: "promote", t: "reopen" };
+  const DONE = { keep: "Kept", reword: "Reworded", drop: "Dropped", pin: "Pinned", promote: "Promoted", reopen: "Reopened" };
   const HELP = {
     keep: "Leaves it as it is, and takes it out of the inbox.",
-    reword: "Its evidence stays. Code spans and wikilinks work. Enter saves.",
+    reword: "Its evidence stays. Code spans and wikilinks work.",
     drop: "Agents are no longer given it. It stays on its page, struck through.",
     pin: "Puts it first in what agents get at the start of a conversation.",
     promote: "Agents in every project will be given it. Its quotes stay in their own project.",
+    reopen: "It has not ended. Agents will be given it again.",
+  };
+  const HELP_IF_CLOSED = {
+    keep: "Leaves it closed, and takes it out of the inbox.",
+    drop: "Says that it was never true, not even before it was closed.",
   };
   const LISTED = 10;
 
   const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
   const capitalized = (word) => word[0].toUpperCase() + word.slice(1);
-  const clip = (text) => (text.length > 56 ? `${[...text].slice(0, 55).join("").trimEnd()}…` : text);
+  const clip = (text) => (text.length > 56 ? `${[...text].slice(0, 56).join("").replace(/\s+\S{0,15}$/, "")}…` : text);
   const subjectWithId = (id) => main.querySelector(`[data-id="${id}"]`);
   const selected = () => all(".item:has(.select :checked)");
+  const subjectOf = ({ dataset }) => ({ seen: "", text: dataset.wording, actions: Object.values(KEYS).filter((action) => action !== "reopen").join(" "), ...dataset });
   const allows = (subject, action) => subject.actions.split(" ").includes(action);
+  const helpFor = (action, subject) => (subject && !allows(subject, "reword") && allows(subject, "drop") && HELP_IF_CLOSED[action]) || HELP[action];
   const hasEffects = (plan) => plan.closed.length || plan.reopened.length || plan.removed_facts.length || plan.redacted;
 
   // Requests
@@ -62,7 +70,7 @@
 
   async function post(operation, values) {
     const options = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(values) };
-    const response = await request(dialog.dataset.root + operation, options);
+    const response = await request(new URL(operation, root), options);
     const text = await response.text();
     const reply = response.headers.get("content-type") === "application/json" ? JSON.parse(text) : { error: text };
     if (!response.ok) throw Object.assign(new Error(reply.error), { isStale: response.status === 409 });
@@ -107,7 +115,7 @@
     keep({ writes: writes.slice(-50) });
     const fell = decision.closed.length ? ` ${counted(decision.closed.length, "other claim")} fell with it.` : "";
     const back = decision.reopened.length ? ` Current again: ${counted(decision.reopened.length, "claim")}.` : "";
-    say(summary + fell + back);
+    say(summary + fell + back + (decision.action === "pin" ? " Agents get it first in a conversation." : ""));
   }
 
   let isUndoing = false;
@@ -137,6 +145,11 @@
   }
 
   function showState() {
+    for (const button of all("[data-action]", main)) {
+      const node = button.closest("[data-id]");
+      if (!button.matches(".fix")) button.title = helpFor(button.dataset.action, node && subjectOf(node));
+      else Object.assign(button, { ariaHasPopup: "dialog", ariaLabel: `Fix: ${clip(subjectOf(node).text)}`, title: "Reword (r), drop (d), pin (p), promote (s) or keep (k)" });
+    }
     for (const item of all(".item")) item.classList.toggle("pending", pending.has(item.dataset.id));
     byId("selection").hidden = !selected().length;
     byId("selected").textContent = `${selected().length} selected`;
@@ -160,7 +173,7 @@
   }
 
   function act(action, nodes, scope = {}) {
-    const subjects = nodes.map((node) => ({ ...node.dataset })).filter((subject) => allows(subject, action));
+    const subjects = nodes.map(subjectOf).filter((subject) => allows(subject, action));
     const choice = { action, subjects, through: main.dataset.commit, ...scope };
     const keys = nodes.length ? subjects.map(({ id }) => id) : [scope.group ?? "all"];
     if (keys.some((key) => pending.has(key))) return;
@@ -206,7 +219,8 @@
     }
     dialog.querySelector(".choices").hidden = !shown.id;
     for (const label of all("[data-for]")) label.hidden = label.dataset.for !== action;
-    byId("decide-help").textContent = writable ? HELP[action] : HELP[action].replace(" Enter saves.", "");
+    fields.ended.parentElement.hidden ||= choice.subjects.some((subject) => allows(subject, "reopen"));
+    byId("decide-help").textContent = helpFor(action, shown.id && choice.subjects[0]) + (writable && action === "reword" ? " Enter saves." : "");
     byId("decide-error").textContent = "";
     showSubjects();
     edited();
@@ -250,6 +264,7 @@
       ...list("Facts that the text no longer states, and that would go:", plan.removed_facts),
       ...list("With its secret redacted, it would read:", plan.redacted ? texts(plan.claims) : []),
       plan.action === "drop" && !plan.closed.length ? element("p", {}, "Nothing else would fall.") : "",
+      ...list("Still current, and quoting the same words:", texts(plan.same_words)),
     );
     if (hasEffects(plan)) byId("decide-effects").scrollIntoView({ block: "nearest" });
   }
@@ -277,13 +292,13 @@
   async function catchUp(mine) {
     await refresh();
     const { choice } = mine;
-    const now = choice.subjects.map(({ id }) => subjectWithId(id)?.dataset);
+    const now = choice.subjects.map(({ id }) => subjectWithId(id)).map((node) => node && subjectOf(node));
     if (shown !== mine) return;
     if (!now.every((subject) => subject && allows(subject, choice.action))) {
       byId("decide-error").textContent = "A claim has been closed or has left this view since it was shown, so nothing was done.";
       return edited();
     }
-    Object.assign(choice, { subjects: now.map((subject) => ({ ...subject })), through: main.dataset.commit });
+    Object.assign(choice, { subjects: now, through: main.dataset.commit });
     showSubjects();
     edited();
     if (choice.action === "drop") preview();

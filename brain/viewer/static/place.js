@@ -1,4 +1,4 @@
-// Keeps the reader's place when a write redraws the view, and moves the focus through the inbox.
+// Keeps the reader's place when a write redraws the view, and moves the focus through the inbox or the hits.
 "use strict";
 
 const brainPlace = (() => {
@@ -7,7 +7,7 @@ const brainPlace = (() => {
   const main = byId("main");
 
   const isShown = (node) => !node.parentElement.closest("details:not([open])") || node.matches("details.group > summary");
-  const stops = () => all(".item, details.group > summary", main).filter(isShown);
+  const stops = () => all(".item, details.group > summary, #results > li > a", main).filter(isShown);
 
   // Where a node is, in terms that outlast a refresh: itself, else its item or claim, else their neighbours.
   function placeOf(node) {
@@ -29,12 +29,12 @@ const brainPlace = (() => {
 
   function focusOn(stop) {
     stop?.focus({ preventScroll: true });
-    stop?.scrollIntoView({ block: "nearest" });
+    (stop?.closest("li") ?? stop)?.scrollIntoView({ block: "nearest" });
   }
 
   function move(step) {
     const order = stops();
-    const index = order.findIndex((stop) => stop.contains(document.activeElement));
+    const index = order.findIndex((stop) => (stop.closest("li") ?? stop).contains(document.activeElement));
     const next = index < 0 ? order.find((stop) => stop.getBoundingClientRect().top > 0) : order[index + step];
     focusOn(next);
     return next;

@@ -64,7 +64,11 @@
     if (entry.anchor.startsWith("c-")) {
       const id = entry.anchor.slice(2);
       const why = element("a", { href: `claim/${id}.html`, className: "why" }, "why");
-      text.append(element("span", { className: "tools" }, why, " ", element("code", { className: "id" }, id)));
+      const fix = element("button", { type: "button", className: "fix" }, "fix");
+      Object.assign(fix.dataset, { action: "reword", id, wording: window.brainSearch.wordings[id] ?? entry.text });
+      const tools = element("span", { className: "tools" }, why, " ", entry.status ? "" : fix, " ", element("code", { className: "id" }, id));
+      tools.dataset.claim = id;
+      text.append(tools);
     }
     return element("li", { className: entry.status ? "closed" : "" },
       element("a", { href }, entry.title), " ", element("small", {}, entry.about), " ",
