@@ -27,10 +27,17 @@ _MAX_BODY_BYTES = 256 << 10
 _STATUSES = {StaleError: 409, NotFoundError: 409, BusyError: 503}
 
 
-def create_app(workspace: Workspace, token: str, *tickets: str, writable: bool = False) -> ASGIApp:
+def create_app(
+    workspace: Workspace,
+    token: str,
+    *tickets: str,
+    writable: bool = False,
+    check_access: Callable[[], None] = lambda: None,
+) -> ASGIApp:
     """The app, behind a guard that accepts `token`, or each of `tickets` once.
 
     Pass `writable` only for the owner: whoever has the token can then do what `decide` does.
+    `check_access` runs before each view, and raises if the reader may no longer see the whole memory.
     """
     policy = WRITABLE_POLICY if writable else CONTENT_SECURITY_POLICY
     headers = {"content-security-policy": f"{policy}; frame-ancestors 'none'"}
@@ -40,6 +47,7 @@ def create_app(workspace: Workspace, token: str, *tickets: str, writable: bool =
         return workspace.searcher.search(Query(query, limit=limit, mode="lexical"))
 
     def render(address: str, query: str) -> bytes:
+        check_access()
         with workspace.tree() as tree:
             site = Site(tree, transcripts=True, search=search, writable=writable)
             return Renderer(site).render(address, query)

@@ -95,6 +95,11 @@ def test_a_viewer_that_an_agent_started_is_read_only(copy):
                 assert web.post("decide", json=keep_all(copy)).status_code == 405
                 assert web.post("undo", json={"commit": copy.log()[0].commit}).status_code == 405
                 assert 'data-mode="agent"' in web.get("").text
+                imported(copy, session("client", "Deploy the walrus.", project="/work/client"))
+                assert "Deploy the" in web.get("search.html?q=walrus").text
+                copy.set_private("/work/client")
+                refused = web.get("search.html?q=walrus")
+                assert refused.is_error and "private" in refused.text and "Deploy the" not in refused.text
         finally:
             viewer.terminate()
 

@@ -172,7 +172,7 @@ def view(
         Operations(workspace).search("memory", mode="lexical")
     open_browser = not (no_open or as_json) and sys.stdout.isatty()
     # An agent that starts the viewer reads its token, and could then act as the owner.
-    _serve_viewer(workspace.root, port, open_browser, as_json, writable=workspace.audience is None)
+    _serve_viewer(ctx, workspace.root, port, open_browser, as_json, writable=workspace.audience is None)
 
 
 def _export_site(
@@ -190,7 +190,9 @@ def _export_site(
     show(result, as_json, (*lines, f"Open {result.index}"))
 
 
-def _serve_viewer(root: Path, port: int, open_browser: bool, as_json: bool, *, writable: bool) -> None:
+def _serve_viewer(
+    ctx: typer.Context, root: Path, port: int, open_browser: bool, as_json: bool, *, writable: bool
+) -> None:
     import secrets
     import threading
     import webbrowser
@@ -211,4 +213,8 @@ def _serve_viewer(root: Path, port: int, open_browser: bool, as_json: bool, *, w
         if open_browser:
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(one_time_url,), daemon=True).start()
-        http_server.create_server(create_app(workspace, token, ticket, writable=writable)).run([listener])
+        # A project can become private while an agent's viewer runs.
+        viewer = create_app(
+            workspace, token, ticket, writable=writable, check_access=lambda: require_whole(ctx, root)
+        )
+        http_server.create_server(viewer).run([listener])
