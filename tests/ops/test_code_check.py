@@ -17,10 +17,10 @@ from support import edit, git
 from work_logs import write_work
 
 from brain import BrainError
-from brain.cli import hook_runner
+from brain.cli import hook_runner, inbox_review
 from brain.formats.claim import Claim
 from brain.formats.outdated import UNMARKED, Gone, Mark, merge_marks
-from brain.ops.code_check import source
+from brain.ops.code_check import operation, source
 from brain.ops.code_check.names import names_in
 from brain.settings import store_setting
 from evals.quality.outdated import measure
@@ -41,8 +41,8 @@ def commit(folder, day, files, message="Tidy up", *options):
     on_day(folder, day, "commit", "-qm", message, "--allow-empty", *options)
 
 
-def on_day(folder, day, *arguments):
-    time = f"2026-03-{day:02}T12:00:00Z"
+def on_day(folder, day, *arguments, hour=12):
+    time = f"2026-03-{day:02}T{hour:02}:00:00Z"
     command = ["git", "-C", folder, "-c", "user.name=T", "-c", "user.email=t@example.invalid", *arguments]
     dates = {"GIT_AUTHOR_DATE": time, "GIT_COMMITTER_DATE": time}
     subprocess.run(command, env=os.environ | dates, check=True, capture_output=True)
@@ -284,6 +284,100 @@ def test_the_inbox_lists_it_and_clearing_the_inbox_confirms_nothing(memory, shop
     memory.decide("keep", rounding)
     assert memory.decide("keep", all=True).waiting == 0
     assert marked(memory) == {seeding}
+
+
+def test_the_key_that_keeps_everything_confirms_nothing(memory, shop):
+    (seeding,) = say(memory, shop, SEEDING)
+    commit(shop, 12, {"scripts/seed.sh": None})
+    assert marked(memory) == {seeding}
+    with mock.patch.object(inbox_review, "_read_key", side_effect="Ayq"):
+        inbox_review._Review(memory).run()
+    assert not memory.inbox().items and marked(memory) == {seeding}
+
+
+@pytest.mark.parametrize(("pulled", "is_marked"), [(11, True), (20, False)])
+def test_an_older_removal_counts_from_when_it_was_pulled(memory, shop, pulled, is_marked):
+    """A checkout that was idle when the claim was said does not show what the speaker saw."""
+    on_day(shop, 2, "switch", "-qc", "teammate")
+    commit(shop, 3, {"scripts/seed.sh": None})
+    on_day(shop, 4, "switch", "-q", "main")
+    (seeding,) = say(memory, shop, SEEDING)
+    on_day(shop, pulled, "merge", "--ff-only", "teammate", hour=0)
+    assert marked(memory) == ({seeding} if is_marked else set())
+
+
+def test_a_claim_said_on_the_branch_that_removed_the_name_knew_of_it(memory, shop):
+    on_day(shop, 8, "switch", "-qc", "tidy")
+    commit(shop, 9, {"scripts/seed.sh": None})
+    on_day(shop, 10, "reset", "--hard", hour=0)
+    say(memory, shop, "Never bring back `scripts/seed.sh`.")
+    on_day(shop, 12, "switch", "-q", "main")
+    git(shop, "merge", "--squash", "tidy")
+    commit(shop, 12, {})
+    assert marked(memory) == set()
+
+
+def test_a_mark_goes_when_the_name_returns_to_a_rewritten_branch_of_any_name(memory, shop):
+    git(shop, "branch", "-m", "stable")
+    git(shop, "update-ref", "refs/remotes/origin/stable", "HEAD")
+    (seeding,) = say(memory, shop, SEEDING)
+    commit(shop, 12, {"scripts/seed.sh": None})
+    assert marked(memory) == {seeding}
+    commit(shop, 13, {}, "Drop the script", "--amend")
+    assert marked(memory) == {seeding}
+    commit(shop, 14, FILES)
+    assert marked(memory) == set()
+
+
+def test_a_folder_that_became_a_submodule_is_not_gone(memory, shop):
+    say(memory, shop, SEEDING, ROUNDING)
+    git(shop, "rm", "-rq", "scripts", "shop")
+    for folder in ("scripts", "shop"):
+        git(shop, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},{folder}")
+    on_day(shop, 12, "commit", "-qm", "Split")
+    assert memory.check_code().checked and marked(memory) == set()
+
+
+def test_an_excluded_project_is_not_read(memory, shop):
+    say(memory, shop, SEEDING)
+    commit(shop, 12, {"scripts/seed.sh": None})
+    store_setting("import.exclude_projects", [str(shop)])
+    result = memory.check_code()
+    assert result.commit is None and "excluded" in result.unchecked[0]
+
+
+def test_no_failure_of_the_check_stops_a_dream(memory, shop):
+    say(memory, shop, SEEDING)
+    commit(shop, 12, {"scripts/seed.sh": None})
+    with mock.patch.object(operation, "describe", side_effect=OverflowError("no such date")):
+        assert "no such date" in memory.check_code().unchecked[0]
+    with mock.patch.object(operation, "subjects_of", side_effect=TypeError("a damaged cache")):
+        assert "a damaged cache" in memory.dream().warnings[0].message
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "is_defined"),
+    [
+        ("a.ts", "export const old_name = async () => {", True),
+        ("a.go", "func (s *Shop) old_name(n int) (int, error) {", True),
+        ("a.rs", "macro_rules! old_name {", True),
+        ("a.java", "    int old_name(int n) throws Bad;", True),
+        ("a.rb", "  attr_reader :id, :old_name", True),
+        ("a.sh", "old_name() {", True),
+        ("a.hs", "old_name :: Int -> Int", True),
+        ("a.erl", "old_name(N) -> N.", True),
+        ("a.clj", "(defn old_name [n]", True),
+        ("a.f90", "  pure subroutine old_name(n)", True),
+        ("a.unheard", "recipe old_name takes n", True),
+        ("a.unheard", "import old_name", False),
+        ("a.unheard", "  x = lib.old_name(n)", False),
+        ("a.java", "    return old_name(n);", False),
+        ("a.ts", "  old_name(n);", False),
+        ("a.sh", "old_name shop > dump", False),
+    ],
+)
+def test_a_definition_in_any_language(path, line, is_defined):
+    assert bool(source.definition(path, f"{line}\n", "old_name")) == is_defined
 
 
 def test_a_machine_that_is_behind_changes_nothing(memory, shop):

@@ -49,7 +49,7 @@ class Names:
         self.absent |= dict.fromkeys(missing, math.inf)
         unsearched = {name: wanted[name] for name, since in self.absent.items() if since > wanted[name]}
         if unexplained := unsearched.keys() - self.removed_by.keys():
-            oldest = max(int(min(unsearched[name] for name in unexplained)), 0)
+            oldest = mainline.caught_up_to(max(int(min(unsearched[name] for name in unexplained)), 0))
             self.removed_by |= removals(
                 mainline, mainline.commits(f"--max-age={oldest}", self.tip), unexplained
             )
@@ -120,7 +120,7 @@ def losses(mainline: Mainline, changes: Iterable[Change], names: Collection[str]
             names_lost |= {
                 name
                 for name in used
-                if source.definition(before, name) and not source.definition(after, name)
+                if source.definition(old.path, before, name) and not source.definition(old.path, after, name)
             }
         for name in names_lost:
             lost.setdefault(name, []).append(change)
@@ -141,7 +141,7 @@ class Removal:
     files: tuple[str, ...]
     new_name: str
     is_untracked: bool
-    """Whether the file only left Git: the commit's `.gitignore` covers it."""
+    """Whether the file only left Git: the commit's `.gitignore` covers it, or a submodule took its place."""
 
 
 def describe(mainline: Mainline, name: str, commit: str) -> Removal:
@@ -153,7 +153,8 @@ def describe(mainline: Mainline, name: str, commit: str) -> Removal:
     author = removals(mainline, mainline.merged_by(landed), [name]).get(name, commit)
     is_path = bool(files and PathNames([name]).of(files[0]))
     is_untracked = is_path and not new_name and _is_ignored(mainline, commit, files[0])
-    return Removal(landed, author, files, new_name, is_untracked)
+    is_linked = any(path.startswith(mainline.linked_folders) for path in files)
+    return Removal(landed, author, files, new_name, is_untracked or is_linked)
 
 
 def _new_name(mainline: Mainline, name: str, change: Change) -> str:
@@ -161,7 +162,7 @@ def _new_name(mainline: Mainline, name: str, change: Change) -> str:
     if not (old and new):
         return ""
     if not PathNames([name]).of(old.path):
-        return source.renamed_to(name, _code(mainline, old) or "", _code(mainline, new) or "")
+        return source.renamed_to(old.path, name, _code(mainline, old) or "", _code(mainline, new) or "")
     if f"/{old.path}".endswith(f"/{name}"):
         return new.path
     # A folder is renamed if its files keep their places below the new one.

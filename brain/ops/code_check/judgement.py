@@ -5,16 +5,17 @@ from collections.abc import Collection, Iterator
 from datetime import timedelta
 
 from brain.formats.claim import Claim
-from brain.formats.session import NO_BRANCH
+from brain.formats.session import CHECKOUT, NO_BRANCH
 from brain.formats.times import start_of
 from brain.ops.code_check.history import Removal, find, find_in, removals
 from brain.ops.code_check.mainline import Mainline
-from brain.wiki import work
+from brain.wiki import sessions, work
 from brain.wiki.tree import Tree
 
 # Dream writes what held at the end of a sitting, but a conversation may be resumed weeks later.
 _SITTING = timedelta(hours=12)
 _FILES_TRIED = 5
+_BRANCH_COMMITS = 100
 _RULES = ("instruction", "preference", "correction")
 _MIN_SUBJECT = 12
 
@@ -26,12 +27,35 @@ def is_outdated_by(
     said = max(_times_said(tree, claim), default=None)
     return (
         said is not None
-        and said < removal.landed.time
         and not removal.is_untracked
+        and _came_first(tree, mainline, claim, name, said, removal)
         and not _names_the_outcome(mainline, claim, set(names) - {name}, removal)
         and not any(_made_it(tree, mainline, path, removal) for path in {c.path for c in claim.citations})
-        and _was_there(mainline, claim, name, said, removal)
     )
+
+
+def _came_first(
+    tree: Tree, mainline: Mainline, claim: Claim, name: str, said: float, removal: Removal
+) -> bool:
+    """Whether the claim was said before the removal.
+
+    A commit's date does not say when it was pulled or fast-forwarded, so what was checked out decides where
+    that is known. It is not if the checkout was idle, since the claim may then be from another machine.
+    """
+    infos = (sessions.by_path(tree, citation.path) for citation in claim.citations)
+    is_said_here = mainline.was_in_use(said) and not any(info and info.kind == CHECKOUT for info in infos)
+    if heads := mainline.checked_out(said) if is_said_here else ():
+        if all(_has(mainline, head, name, removal) for head in heads):
+            return True
+        unmerged = (mainline.commits(head, f"^{removal.landed.parents[0]}") for head in heads)
+        if all(removals(mainline, commits[:_BRANCH_COMMITS], [name]) for commits in unmerged):
+            return False
+    return said < removal.landed.time and _was_there(mainline, claim, name, said, removal)
+
+
+def _has(mainline: Mainline, commit: str, name: str, removal: Removal) -> bool:
+    """Whether the name was then in one of the files that later lost it."""
+    return bool(find_in(mainline, mainline.files(commit, removal.files[:_FILES_TRIED]), [name])[0])
 
 
 def _times_said(tree: Tree, claim: Claim) -> Iterator[float]:
@@ -80,7 +104,6 @@ def _was_there(mainline: Mainline, claim: Claim, name: str, said: float, removal
     earlier = mainline.commits_before(int(said))
     if not earlier:
         return True
-    former = mainline.files(earlier[0].id, removal.files[:_FILES_TRIED])
-    if find_in(mainline, former, [name])[0] or find(mainline, earlier[0].id, [name])[0]:
+    if _has(mainline, earlier[0].id, name, removal) or find(mainline, earlier[0].id, [name])[0]:
         return True
     return claim.kind not in _RULES and not removals(mainline, earlier, [name])

@@ -5,8 +5,10 @@ that borrows them, so no setting of the checkout applies: nothing is run, locked
 """
 
 import contextlib
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,8 @@ _COMMITS_AT_ONCE = 200
 _EARLIER_COMMITS = 500
 _MAX_SIDE_COMMITS = 250
 _MAX_BYTES = 1 << 20
+_REFLOG_ENTRY = re.compile(rb"^[0-9a-f]+ ([0-9a-f]{40,64}) [^\t\n]*> (\d+) [+-]\d+", re.MULTILINE)
+_DAY = 86400
 
 
 class File(NamedTuple):
@@ -60,27 +64,24 @@ def open_mainline(git_folder: Path) -> Iterator["Mainline | None"]:
         }.items():
             Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_bytes(data)
-        yield Mainline(git, branch, tips, short_hash(shallow.hex(), 12))
+        yield Mainline(git, git_folder, branch, tips, short_hash(shallow.hex(), 12))
 
 
 def _main_branch(refs: Sequence[Sequence[str]]) -> tuple[str, list[str]]:
     """The main branch's name and commits: the remote's first, then the local one."""
     commits = {name: commit for name, commit, _ in refs}
     default = next((target for name, _, target in refs if name == "refs/remotes/origin/HEAD"), "")
-    for name in (default.removeprefix("refs/remotes/origin/"), *_USUAL_NAMES):
-        if tips := [
-            commits[ref] for ref in (f"refs/remotes/origin/{name}", f"refs/heads/{name}") if ref in commits
-        ]:
-            return name, tips
-    branches = [name for name in commits if name.startswith(("refs/heads/", "refs/remotes/"))]
-    if len(branches) == 1:
-        return branches[0].removeprefix("refs/heads/"), [commits[branches[0]]]
+    places = ("refs/remotes/origin/", "refs/heads/")
+    branches = {ref.removeprefix(place) for ref in commits for place in places if ref.startswith(place)}
+    for name in (default.removeprefix(places[0]), *_USUAL_NAMES, *(branches if len(branches) == 1 else ())):
+        if name in branches:
+            return name, [commits[place + name] for place in places if place + name in commits]
     return "", []
 
 
 class Mainline:
-    def __init__(self, git: Git, branch: str, tips: Sequence[str], depth: str) -> None:
-        self._git = git
+    def __init__(self, git: Git, git_folder: Path, branch: str, tips: Sequence[str], depth: str) -> None:
+        self._git, self._git_folder = git, git_folder
         self.branch = branch
         self.depth = depth
         """Changes when a shallow clone gains or loses history."""
@@ -101,6 +102,31 @@ class Mainline:
         if time not in self._before:
             self._before[time] = self.commits(f"-{_EARLIER_COMMITS}", f"--min-age={time}", self.tip)
         return self._before[time]
+
+    @cached_property
+    def _reflogs(self) -> list[list[tuple[int, str]]]:
+        """For each worktree, when its HEAD moved and to which commit."""
+        files = (self._git_folder / "logs/HEAD", *self._git_folder.glob("worktrees/*/logs/HEAD"))
+        logs = (_REFLOG_ENTRY.findall(file.read_bytes()) for file in files if file.is_file())
+        return [[(int(time), commit.decode()) for commit, time in log] for log in logs]
+
+    def checked_out(self, time: float) -> set[str]:
+        """The commit that each worktree was at then, as far as the reflogs go back."""
+        earlier = ([commit for moved, commit in log if moved < int(time)] for log in self._reflogs)
+        return {commits[-1] for commits in earlier if commits and self._git.read(commits[-1])}
+
+    def was_in_use(self, time: float) -> bool:
+        return any(abs(moved - time) <= _DAY for log in self._reflogs for moved, _ in log)
+
+    def caught_up_to(self, time: int) -> int:
+        """The date of the branch's newest commit that was checked out at `time`, or `time` if unknown."""
+        bases = filter(None, (self._git.attempt("merge-base", at, self.tip) for at in self.checked_out(time)))
+        return min(time, max((self.commits("-1", base)[0].time for base in bases), default=time))
+
+    @cached_property
+    def linked_folders(self) -> tuple[str, ...]:
+        """The submodules and links at the tip. What is below them cannot be seen."""
+        return tuple(f"{file.path}/" for file in self.files(self.tip) if not file.blob)
 
     def merged_by(self, merge: Commit) -> list[Commit]:
         if len(merge.parents) < 2:

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from brain.disk import write_atomically
-from brain.errors import BrainError, Finding, StoreError
+from brain.errors import Finding, StoreError
 from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.outdated import Gone
@@ -22,6 +22,7 @@ from brain.ops.code_check.judgement import is_outdated_by
 from brain.ops.code_check.mainline import Mainline, open_mainline
 from brain.ops.code_check.subjects import Subject, git_folders, subjects_of
 from brain.ops.definition import operation
+from brain.ops.importing.filtering import Exclusions
 from brain.ops.list_claims import claim_info
 from brain.ops.projects.identity import Projects
 from brain.ops.projects.tracking import load_projects
@@ -84,7 +85,7 @@ def check_unasked(git: Git, progress: Progress = silent) -> list[Finding]:
     try:
         if Settings.load().value("code.check"):
             check(git, progress)
-    except (BrainError, OSError) as error:
+    except Exception as error:
         return [
             Finding(
                 layout.LOCAL,
@@ -115,8 +116,8 @@ def check(git: Git, progress: Progress, only: list[str | None] | None = None) ->
                 state = _check_project(tree, projects, project, own, cached["projects"].get(project), outcome)
                 cached["projects"][project] = state
                 outcome.checked.append(project)
-            except (StoreError, OSError) as error:
-                outcome.unchecked[project] = str(error)
+            except Exception as error:  # A repository may hold anything, and must not stop the others.
+                outcome.unchecked[project] = str(error) or type(error).__name__
     if outcome.updates:
         outcome.commit = _land(git, progress, outcome)
     # The cache holds names from claims, so it must not outlive a `forget` that ran meanwhile.
@@ -145,6 +146,8 @@ def _check_project(
     outcome: Outcome,
 ) -> dict[str, Any]:
     """Add to the outcome, and return what to cache."""
+    if Exclusions.load().excludes(project, None, projects):
+        raise StoreError("it is excluded from imports")
     with contextlib.ExitStack() as stack:
         folders = git_folders(projects, project)
         mainlines = list(filter(None, (stack.enter_context(open_mainline(folder)) for folder in folders)))
@@ -154,11 +157,11 @@ def _check_project(
             mainlines, key=lambda clone: len(mainlines) > 1 and clone.commits("-1", clone.tip)[0].time
         )
         names = Names(**state["names"]) if state else Names()
-        earlier_tip, wanted = names.tip, dict[str, float]()
+        were_gone, wanted = set(names.removed_by), dict[str, float]()
         for subject in subjects.values():
             wanted |= {name: min(subject.since, wanted.get(name, subject.since)) for name in subject.names}
         names.update(mainline, wanted)
-        marker = _Marker(tree, mainline, names, earlier_tip, set(state["spared"] if state else ()))
+        marker = _Marker(tree, mainline, names, were_gone, set(state["spared"] if state else ()))
         marked = {claim_id for (claim_id,) in tree.rows("SELECT id FROM {db}.marks WHERE {seen}")}
         for digest, subject in subjects.items():
             if subject.claim in marked or marker.unjudged(digest, subject):
@@ -174,9 +177,9 @@ class _Marker:
     """Works out the marks of one project's claims."""
 
     def __init__(
-        self, tree: Tree, mainline: Mainline, names: Names, earlier_tip: str, spared: set[str]
+        self, tree: Tree, mainline: Mainline, names: Names, were_gone: set[str], spared: set[str]
     ) -> None:
-        self._tree, self._mainline, self._names, self._earlier_tip = tree, mainline, names, earlier_tip
+        self._tree, self._mainline, self._names, self._were_gone = tree, mainline, names, were_gone
         self._describe = cache(partial(describe, mainline))
         self._is_ancestor = cache(mainline.is_ancestor)
         self.spared = spared
@@ -199,7 +202,7 @@ class _Marker:
             # has it records the return, or a machine that is behind would mark the claim again.
             if self._is_ancestor(gone.commit, self._mainline.tip):
                 mark = mark.settling(gone)
-            elif self._earlier_tip and self._is_ancestor(gone.commit, self._earlier_tip):
+            elif gone.name in self._were_gone:  # The history was rewritten.
                 mark = mark.without(gone)
         settled = {*mark.holds, *(gone.name for gone in mark.gone)}
         for name, key in () if claim.closed else self.unjudged(digest, subject).items():

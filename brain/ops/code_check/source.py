@@ -42,6 +42,8 @@ _DEFINITION = re.compile(
             rf"^\s*+{_TYPES}(?:\w+::)?\0 *(?:<[^()]*>)?\((?:[^;]*\)[^;=()]*\{{.*|)$",  # A method
             rf"^\s*(?:public|private|protected|internal|static) {_TYPES}\0",
             r"^(?:\} *|typedef .*)\0;",
+            rf"^\s*+(?!(?:else|case|do)\b)(?=\w){_TYPES}(?<=\w )\0\([^=]*\)[\w ,]*;",  # A prototype
+            r"^\s*\w+(?:! +| +(?::\w+, *)*:)\0",  # By a macro
             rf"""^\s*+{_TYPES}(?:self\.|this\.|[@$"'])?\0["'?]? *(?::(?!:)|=(?![=>]))""",  # A variable or key
             r"^\s*\0(?:,|\s+[\w*\[\].]+(?:\s+[`=].*)?)?\s*$",  # A field, or a member of an enum
         )
@@ -49,6 +51,16 @@ _DEFINITION = re.compile(
 )
 # A setting or environment variable is the project's if it reads it. One that it sets is another program's.
 _SETTING = re.compile(rf"""{_DEFINITION.pattern}|["'`]\0["'`](?!\] *=[^=])""")
+# The shapes above are known to cover these files. In any other language, a definition is taken to be a line
+# that opens with the name: at the margin, or after a few words that do not import or call it.
+_FAMILIAR = re.compile(
+    r"(?i)\.(?:pyi?|rb|(?:ba|z)?sh|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|cs|[ch](?:c|pp)?|php|swift|sql"
+    r"|ya?ml|toml|json|ini|cfg|conf|mk|ps1|x?html?|xml|[ct]sv|s?css|ipynb)$|(?:^|/)\.?[^./]*$"
+)
+_HEADING = re.compile(
+    r"(?i)^\0(?!\.)|^(?:[(-]|\s*+)"
+    r"(?:(?!(?:import|use|using|open|require|include|call|return|if)\b)[\w!*-]++ +){1,3}\0(?!\.)"
+)
 _OWN_LINE_BRACE = re.compile(r"\n[ \t]*\{(?=[ \t]*\n)")
 _LINE_WORDS = re.compile(r"(\w+)")
 _MAX_LINE = 400
@@ -77,20 +89,22 @@ def used(path: str, data: bytes, names: Set[str]) -> set[str]:
     return anywhere & _words(code_of(path, data).encode("latin-1"))
 
 
-def definition(code: str, name: str) -> str | None:
+def definition(path: str, code: str, name: str) -> str | None:
     """The line that defines a name. A library's name has none, and a claim about it outlives its last use."""
     pattern = _DECLARATION if is_plain_word(name) else _SETTING if "_" in name else _DEFINITION
-    lines = (line for line in code.split("\n") if name in line and len(line) < _MAX_LINE)
-    return next((line for line in lines if pattern.search(_with_placeholder(line, name))), None)
+    patterns = (pattern,) if _FAMILIAR.search(path) else (pattern, _HEADING)
+    lines = [line for line in code.split("\n") if name in line and len(line) < _MAX_LINE]
+    found = (line for shape in patterns for line in lines if shape.search(_with_placeholder(line, name)))
+    return next(found, None)
 
 
 def _with_placeholder(line: str, name: str) -> str:
     return "".join("\0" if part == name else part for part in _LINE_WORDS.split(line))
 
 
-def renamed_to(name: str, before: str, after: str) -> str:
+def renamed_to(path: str, name: str, before: str, after: str) -> str:
     """The one new word that stands in the name's place in its defining line, if there is one."""
-    old = _LINE_WORDS.split((definition(before, name) or "").strip())
+    old = _LINE_WORDS.split((definition(path, before, name) or "").strip())
     if name not in old:
         return ""
     place, known = old.index(name), set(_LINE_WORDS.findall(before))
@@ -102,13 +116,12 @@ def renamed_to(name: str, before: str, after: str) -> str:
         if [new[place] if word == name else word for word in old] == new
     }
     # With a signature as common as `def f(self):`, the next line must be the same too.
-    same = {
-        new for new in candidates if _next_line(after, new) == _next_line(before, name).replace(name, new)
-    }
+    body = _next_line(path, before, name)
+    same = {new for new in candidates if _next_line(path, after, new) == body.replace(name, new)}
     return same.pop() if len(same) == 1 else ""
 
 
-def _next_line(code: str, name: str) -> str:
-    line = definition(code, name)
+def _next_line(path: str, code: str, name: str) -> str:
+    line = definition(path, code, name)
     opens_block = line and line.rstrip().endswith((":", "{", "(", "[", ",", ")"))
     return code.partition(f"{line}\n")[2].lstrip().partition("\n")[0].strip() if opens_block else ""
