@@ -1,6 +1,7 @@
 """The mark on a claim that names code which is gone: its attributes, and the notice after its text."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 NAME = r"[\w.@$+/-]{1,200}"
@@ -52,6 +53,11 @@ class Mark(NamedTuple):
     def settling(self, gone: Gone) -> "Mark":
         """The mark without this removal, which no clone may then add again."""
         return self.without(gone)._replace(holds=tuple(sorted({*self.holds, gone.key})))
+
+    def without_names(self, is_unwanted: Callable[[str], bool]) -> "Mark":
+        """The mark without such new names and settled names, which the claim itself may not hold."""
+        gone = (gone._replace(new_name="") if is_unwanted(gone.new_name) else gone for gone in self.gone)
+        return Mark(tuple(gone), self.rests_on, tuple(name for name in self.holds if not is_unwanted(name)))
 
     def attributes(self) -> dict[str, str]:
         return {

@@ -429,6 +429,15 @@ def test_a_missing_shallow_partial_or_unrelated_checkout_proves_nothing(memory, 
     assert not (tmp_path / "ran").exists()
 
 
+def test_forgetting_a_new_name_keeps_the_claim(memory, shop):
+    (seeding,) = say(memory, shop, SEEDING)
+    commit(shop, 12, {"scripts/seed.sh": None, "zanzibar/seed.sh": FILES["scripts/seed.sh"]})
+    assert "zanzibar" in memory.check_code().outdated[0].outdated
+    memory.forget(text="Zanzibar", purge=True)
+    assert marked(memory) == {seeding} and memory.lint().ok
+    assert "zanzibar" not in git(memory.path, "log", "-p", "--all").lower()
+
+
 def test_a_forgotten_phrase_does_not_come_back_with_a_commit(memory, shop):
     (rounding,) = say(memory, shop, ROUNDING, also=["The client is Zanzibar."])
     memory.forget(text="Zanzibar")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Container
 
 from brain.errors import FormatError
-from brain.formats import layout, markup
+from brain.formats import attributes, layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim, format_definition
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding, split_lines
-from brain.formats.phrases import MARK
+from brain.formats.phrases import MARK, Phrases
 from brain.formats.tombstones import claim_texts, is_from_removed_text
 from brain.gate.forgotten import GENERATED_FIELDS
 from brain.ops.erasure.scrubber import BARE_MARK, Scrubber
@@ -20,7 +20,7 @@ _GENERATED_FIELD = re.compile(rf"(?:{'|'.join(GENERATED_FIELDS)}):")
 
 def scrub_document(scrubber: Scrubber, path: str, data: bytes, unwanted: Container[str] = ()) -> bytes | None:
     """The scrubbed file, or None if nothing is left of it. `unwanted` are further claim ids to remove."""
-    document = Document(path, data)
+    document = _scrub_marks(scrubber.tombstones.phrases, Document(path, data))
     survivors = {
         id(block): surviving_claim(scrubber, block.claim, unwanted)
         for block in document.blocks
@@ -60,6 +60,21 @@ def scrub_document(scrubber: Scrubber, path: str, data: bytes, unwanted: Contain
         if None in survivors.values() and not layout.is_summary(path) and _is_empty(document):
             return None
     return _scrub_front_matter(scrubber, document, lost)
+
+
+def _scrub_marks(phrases: Phrases, document: Document) -> Document:
+    """A claim must not be lost because the code that it names was renamed to something forgotten."""
+    lines = {id(block): block.raw for block in document.blocks}
+    for block in document.blocks if phrases else ():
+        old = block.claim.mark if block.claim else None
+        if old and (new := old.without_names(phrases.found_in)) != old:
+            raw = block.raw.replace(old.reason or "", new.reason or "")
+            for (key, before), after in zip(old.attributes().items(), new.attributes().values(), strict=True):
+                pair = after and f" {attributes.format_pair(key, after)}"
+                raw = raw.replace(f" {attributes.format_pair(key, before)}", pair)
+            lines[id(block)] = block.raw if phrases.found_in(raw) else raw
+    is_changed = any(lines[id(block)] != block.raw for block in document.blocks)
+    return _rebuild(document, lines) if is_changed else document
 
 
 def surviving_claim(scrubber: Scrubber, claim: Claim, unwanted: Container[str] = ()) -> Claim | None:
