@@ -150,15 +150,18 @@ def _remember(git: Git, request: _Request, progress: Progress, warn: Callable[[s
         similar = similar_pages(visible, document.title) if is_new_page else []
         claim = replace(claim, project=project).with_citations(Citation(add_session(tree, session), 1, text))
         # A repeat adds a citation, so that the claim survives the retraction of either session.
-        if duplicate := _find_duplicate(tree, claim, document):
-            claim_id = duplicate.id
-            claims.update(tree, duplicate.claim.with_citations(*claim.citations))
+        duplicate = _find_duplicate(tree, claim, document)
+        # The owner who repeats an outdated claim says that it holds.
+        confirms = bool(duplicate and duplicate.claim.outdated and not (agent or request.all_projects))
+        if duplicate:
+            claim_id, repeated = duplicate.id, duplicate.claim.with_citations(*claim.citations)
+            claims.update(tree, replace(repeated, mark=repeated.mark.dismissed()) if confirms else repeated)
         else:
             claim_id = _add_claim(tree, claim, document, _FROM_AGENTS if agent and subject else None, now)
         if request.all_projects and (stored := claims.get(tree, claim_id)):
             share_claim(tree, stored.claim)
         where, author = f" on {document.path}" if subject else "", f" from the agent {agent}" if agent else ""
-        policy = replace(_WRITE_POLICY, audience=visible.audience)
+        policy = replace(_WRITE_POLICY, audience=visible.audience, restoring=confirms)
         commit = writer.land(policy, Message(f"Remember {claim_id}{where}{author}"))
         result = replace(
             _result(tree, claim_id, session.id, commit),

@@ -29,6 +29,7 @@ PAGE = "knowledge/concepts/billing.md"
 ROUNDING = "The invoice exporter rounds to whole cents in `round_total`."
 SEEDING = "Running `scripts/seed.sh` wipes the local database."
 INVOICE = "def round_total(amount):\n    return round(amount, 2)\n"
+IDENTITY = ("-c", "user.name=T", "-c", "user.email=t@example.invalid")
 FILES = {"shop/invoice.py": INVOICE, "scripts/seed.sh": "dropdb shop\n", "README.md": "A shop.\n"}
 
 
@@ -43,7 +44,7 @@ def commit(folder, day, files, message="Tidy up", *options):
 
 def on_day(folder, day, *arguments, hour=12):
     time = f"2026-03-{day:02}T{hour:02}:00:00Z"
-    command = ["git", "-C", folder, "-c", "user.name=T", "-c", "user.email=t@example.invalid", *arguments]
+    command = ["git", "-C", folder, *IDENTITY, *arguments]
     dates = {"GIT_AUTHOR_DATE": time, "GIT_COMMITTER_DATE": time}
     subprocess.run(command, env=os.environ | dates, check=True, capture_output=True)
 
@@ -169,6 +170,7 @@ def test_what_is_and_is_not_gone(memory, shop):
     gone = [
         ROUNDING,
         "The seed.sh script wipes the local database.",
+        "Helpers go in the `scripts` folder.",
         {"text": "Connections are pooled.", "applies": ["shop/db/*.py"]},
         f"Setup is described in `{shop}/docs/setup.md`.",
     ]
@@ -329,6 +331,20 @@ def test_a_mark_goes_when_the_name_returns_to_a_rewritten_branch_of_any_name(mem
     assert marked(memory) == set()
 
 
+def test_only_the_owner_confirms_a_claim_by_repeating_it(memory, shop):
+    first = memory.remember(SEEDING, project=shop)
+    git(shop, "rm", "-q", "scripts/seed.sh")
+    with mock.patch.dict(os.environ, GIT_COMMITTER_DATE="2099-01-01T00:00:00Z"):
+        subprocess.run(["git", "-C", shop, *IDENTITY, "commit", "-qm", "Drop it"], check=True)
+    assert marked(memory) == {first.id}
+    memory.remember(SEEDING, project=shop, agent="codex")
+    assert first.id in marked(memory)
+    assert memory.remember(SEEDING, project=shop).id == first.id
+    assert first.id not in marked(memory) and memory.lint().ok
+    memory.undo()
+    assert first.id in marked(memory)
+
+
 def test_a_folder_that_became_a_submodule_is_not_gone(memory, shop):
     say(memory, shop, SEEDING, ROUNDING)
     git(shop, "rm", "-rq", "scripts", "shop")
@@ -360,6 +376,7 @@ def test_no_failure_of_the_check_stops_a_dream(memory, shop):
     [
         ("a.ts", "export const old_name = async () => {", True),
         ("a.go", "func (s *Shop) old_name(n int) (int, error) {", True),
+        ("a.go", "\told_name struct {", True),
         ("a.rs", "macro_rules! old_name {", True),
         ("a.java", "    int old_name(int n) throws Bad;", True),
         ("a.rb", "  attr_reader :id, :old_name", True),

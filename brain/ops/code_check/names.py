@@ -80,7 +80,7 @@ class PathNames:
     """Finds the names that mean a file: the end of its path, one of its folders, or its module."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._names = {name for name in names if not is_plain_word(name)}
+        self._names = set(names)
         last_parts = (posixpath.basename(name.rstrip("/")) for name in self._names)
         self._last_parts = {part for last in last_parts for part in (last, last.rpartition(".")[2])}
 
@@ -93,4 +93,5 @@ class PathNames:
             for start in range(index + 1) if last in self._last_parts else ():
                 parts = (*folders[start:index], last)
                 found |= self._names & {"/".join(parts), "/".join(parts) + slash, ".".join(parts)}
-        return found
+        # `redis` may mean a folder or a script, but hardly `redis.py`, which is named after what it uses.
+        return found - {stem} if is_plain_word(stem) and stem not in (*folders, file) else found

@@ -45,7 +45,7 @@ _DEFINITION = re.compile(
             rf"^\s*+(?!(?:else|case|do)\b)(?=\w){_TYPES}(?<=\w )\0\([^=]*\)[\w ,]*;",  # A prototype
             r"^\s*\w+(?:! +| +(?::\w+, *)*:)\0",  # By a macro
             rf"""^\s*+{_TYPES}(?:self\.|this\.|[@$"'])?\0["'?]? *(?::(?!:)|=(?![=>]))""",  # A variable or key
-            r"^\s*\0(?:,|\s+[\w*\[\].]+(?:\s+[`=].*)?)?\s*$",  # A field, or a member of an enum
+            r"^\s*\0(?:,|\s+[\w*\[\].]+(?:\s+[`=].*| ?\{.*)?)?\s*$",  # A field, or a member of an enum
         )
     )
 )
