@@ -13,8 +13,8 @@ from fnmatch import fnmatchcase
 
 from brain.formats.outdated import NAME
 from brain.ops.code_check import source
-from brain.ops.code_check.mainline import Change, Commit, File, Mainline
 from brain.ops.code_check.names import PathNames, is_identifier
+from brain.store.mainline import Change, Commit, File, Mainline
 
 # Git searches for each word in turn, so beyond this it is quicker to read every file once.
 _MAX_GREP_WORDS = 40

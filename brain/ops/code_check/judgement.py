@@ -8,7 +8,7 @@ from brain.formats.claim import Claim
 from brain.formats.session import CHECKOUT, NO_BRANCH
 from brain.formats.times import start_of
 from brain.ops.code_check.history import Removal, find, find_in, removals
-from brain.ops.code_check.mainline import Mainline
+from brain.store.mainline import Mainline
 from brain.wiki import sessions, work
 from brain.wiki.tree import Tree
 

@@ -19,7 +19,6 @@ from brain.gate.edits import WritePolicy
 from brain.ops.code_check import reports
 from brain.ops.code_check.history import Names, describe
 from brain.ops.code_check.judgement import is_outdated_by
-from brain.ops.code_check.mainline import Mainline, open_mainline
 from brain.ops.code_check.subjects import Subject, git_folders, subjects_of
 from brain.ops.definition import operation
 from brain.ops.importing.filtering import Exclusions
@@ -33,6 +32,7 @@ from brain.settings import Settings
 from brain.store import history
 from brain.store.git import Git
 from brain.store.history import Message
+from brain.store.mainline import Mainline, open_mainline
 from brain.store.paths import local_folder
 from brain.text.words import counted
 from brain.wiki import claims

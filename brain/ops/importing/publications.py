@@ -13,10 +13,10 @@ from brain.formats.encoding import Encoding
 from brain.formats.published import PAGES, find_block
 from brain.importers.checkouts import common_git_folder, place_of
 from brain.importers.files import AGENT_FILES
-from brain.ops.code_check.mainline import open_mainline
 from brain.progress import Progress
 from brain.store import failures
 from brain.store.git import Git
+from brain.store.mainline import open_mainline
 from brain.store.paths import local_folder
 
 
