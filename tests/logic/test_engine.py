@@ -294,6 +294,6 @@ def test_slicing_keeps_only_the_relevant_statements():
 
 
 def test_the_examples_in_the_reference_run():
-    page = (Path(__file__).resolve().parents[2] / "docs/editing.md").read_text("utf-8")
+    page = (Path(__file__).resolve().parents[2] / "docs/reasoning.md").read_text("utf-8")
     rules = "".join(re.findall(r"```prolog\n(.*?)```", page, re.DOTALL))
     assert ask(engine_of(rules), "works_at(P, O)") == ["nadia, acme"]
