@@ -13,7 +13,8 @@ REFUSAL = "This memory is in format 2, and this Brain reads 1. Upgrade Brain."
 LINES = [
     *("status", "claims", "lint", "log", "diff", "reindex", "undo", "vocabulary", "changes", "sources"),
     *("sessions", "pin 7sf37sdyc7", "promote 7sf37sdyc7", "project list", "project private ."),
-    *("outdated", "outdated --holds 7sf37sdyc7"),
+    *("outdated", "outdated --holds 7sf37sdyc7", "inbox", "inbox keep 7sf37sdyc7"),
+    *("import . --dry-run", "publish --project . --into . --yes"),
     *("search tea", "context tea", "recall tea", "ask tea", "remember Tea", "retract --session s1"),
     *("query p(X)", "why p(a)", "why-not p(a)", "what-if --add p(a)", "timeline p", "rules list"),
     *("import .", "page alias Tea Cha", "config list", "config set owner Ilse", "init", "watch ."),

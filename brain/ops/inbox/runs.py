@@ -58,7 +58,7 @@ def unfinished_dreams(git: Git, head: str, finished: Collection[str]) -> list[Co
     ]
     start = next((n for n, commit in enumerate(found) if history.INBOX in commit.trailers), len(found))
     last = max((n for n in range(start) if operation_of(found[n]) == "dream"), default=start)
-    while last > 0 and _is_same_dream(git, found[last - 1], found[last]) and last < start:
+    while 0 < last < start and _is_same_dream(git, found[last - 1], found[last]):
         last -= 1
     return [commit for commit in found[last:] if commit.id not in undone and run_of(commit) not in finished]
 
