@@ -1,11 +1,10 @@
-"""Finds the files to import: under the paths that the user names, and in the hosts' own folders."""
+"""Finds the files to import under the paths that the user names, and tells what kind each is."""
 
 import contextlib
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 from brain.errors import FormatError
 from brain.formats import layout
 from brain.formats.source import Notice
-from brain.hosts import FileReader, Host, all_hosts
+from brain.hosts import FileReader, all_hosts
 from brain.importers.streams.archives import ARCHIVE_SUFFIXES, EXPORT_NAME
 from brain.importers.streams.fields import Fields
 from brain.importers.vaults import vault_of
@@ -21,7 +20,7 @@ from brain.importers.vaults import vault_of
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".txt")
 AGENT_FILES = ("claude.md", "claude.local.md", "memory.md", "agents.md", "gemini.md")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".full.bak", *ARCHIVE_SUFFIXES, *DOCUMENT_SUFFIXES)
-_NO_FILES = "nothing to import: no transcript, export or note in this folder"
+NO_FILES = "nothing to import: no transcript, export or note in this folder"
 _JUNK_FOLDERS = ("node_modules", "__MACOSX", "__pycache__")
 _HOST_FOLDERS = (".claude",)
 _MAX_NAMES_LISTED = 5
@@ -54,7 +53,7 @@ def _find(path: Path) -> Iterator[Path | Notice]:
         entries = list(walk(path))
         yield from entries
         if not any(isinstance(item, Path) or item.lost for item in entries):
-            yield Notice(str(path), _NO_FILES)
+            yield Notice(str(path), NO_FILES)
 
 
 def require_regular(path: Path) -> None:
@@ -78,6 +77,16 @@ def modified_time(file: Path) -> datetime:
 
 def is_document(path: Path) -> bool:
     return path.name.lower().endswith(DOCUMENT_SUFFIXES) and not file_reader(path)
+
+
+def host_folders() -> list[Path]:
+    """Every host's own folder, both the default and any custom one, with links resolved."""
+    home = Path(os.path.realpath(Path.home()))
+    # All of `.pi` is pi's, but `.config` and `.local` hold other programs' folders, which may be projects.
+    paths = (Path(host.default_folder) for host in all_hosts())
+    defaults = [home / (path if path.parts[0] in (".config", ".local") else path.parts[0]) for path in paths]
+    custom = [Path(os.path.realpath(folder)) for host in all_hosts() if (folder := host.custom_folder())]
+    return defaults + custom
 
 
 def is_memory(folder: Path) -> bool:
@@ -250,103 +259,3 @@ def is_side_file(path: Path, first: object) -> bool:
         return True
     entry = Fields(first[0] if isinstance(first, list) and first else first)
     return any(all(map(entry.has, keys)) for keys in _INDEX_KEYS)
-
-
-# Finding the hosts' logs and memory files on this machine. This lists folders and databases' tables,
-# and reads no conversation.
-
-
-@dataclass(frozen=True, slots=True)
-class LogLocation:
-    """A file or folder in which a host keeps history."""
-
-    host: str
-    path: str
-    files: int
-    bytes: int
-    first: str | None
-    last: str | None
-    """`first` and `last` are the modification dates of the oldest and newest files."""
-    excluded: int
-    """How many more files the user's exclusions leave out."""
-    problem: str | None = None
-    """Why some or all of it cannot be read."""
-
-
-def discover(is_excluded: Callable[[Path], bool], memory: Path | None = None) -> list[LogLocation]:
-    locations: list[LogLocation] = []
-    for host in all_hosts():
-        locations += (_measure(host, path, is_excluded) for path in _log_paths(host, memory))
-        with contextlib.suppress(OSError):
-            unread = ((path, cause) for path, cause in host.unread_stores() if not is_excluded(path))
-            locations += (
-                LogLocation(host.title, str(path), 0, 0, None, None, 0, cause) for path, cause in unread
-            )
-    return [location for location in locations if location.files or location.excluded or location.problem]
-
-
-def host_folders() -> list[Path]:
-    """Every host's own folder, both the default and any custom one, with links resolved."""
-    home = Path(os.path.realpath(Path.home()))
-    # All of `.pi` is pi's, but `.config` and `.local` hold other programs' folders, which may be projects.
-    paths = (Path(host.default_folder) for host in all_hosts())
-    defaults = [home / (path if path.parts[0] in (".config", ".local") else path.parts[0]) for path in paths]
-    custom = [Path(os.path.realpath(folder)) for host in all_hosts() if (folder := host.custom_folder())]
-    return defaults + custom
-
-
-def _project_folders(memory: Path) -> list[Path]:
-    from brain.formats import projects
-    from brain.importers.checkouts import is_local
-
-    with contextlib.suppress(OSError):
-        entries = projects.parse((memory / layout.PROJECTS).read_bytes())
-        names = (entry.folder or entry.project for entry in entries)
-        return [Path(name) for name in names if is_local(name)]
-    return []
-
-
-def _log_paths(host: Host, memory: Path | None) -> Iterator[Path]:
-    folders = list(host.log_folders() if host.log_folders else [host.folder()])
-    folders += _project_folders(memory) if memory and host.logs_in_projects else []
-    for folder in dict.fromkeys(folders):
-        for pattern in host.logs:
-            with contextlib.suppress(OSError):
-                yield from sorted(folder.glob(pattern))
-
-
-def _measure(host: Host, path: Path, is_excluded: Callable[[Path], bool]) -> LogLocation:
-    size, days, excluded, problem = 0, [], 0, None
-    for file in find_files([path]):
-        if isinstance(file, Notice):
-            if file.lost and file.reason != _NO_FILES and not is_excluded(Path(file.path)):
-                problem = problem or _named(Path(file.path), path, file.reason)
-            continue
-        if is_excluded(file):
-            excluded += 1
-            continue
-        if not problem and (cause := _why_unreadable(file)):
-            problem = _named(file, path, cause)
-        with contextlib.suppress(OSError, ValueError, OverflowError):
-            status = file.stat()
-            days.append(datetime.fromtimestamp(status.st_mtime, UTC).date().isoformat())
-            size += status.st_size
-    first, last = min(days, default=None), max(days, default=None)
-    return LogLocation(host.title, str(path), len(days), size, first, last, excluded, problem)
-
-
-def _named(file: Path, location: Path, cause: str) -> str:
-    return cause if file == location else f"{file.relative_to(location)}: {cause}"
-
-
-def _why_unreadable(file: Path) -> str | None:
-    if not os.access(file, os.R_OK):
-        return "permission denied" if os.path.exists(file) else None  # noqa: PTH110
-    if is_database(file) and not file_reader(file):
-        from brain.importers.databases import check_database
-
-        try:
-            check_database(file)
-        except (FormatError, OSError) as error:
-            return str(error)
-    return None

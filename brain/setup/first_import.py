@@ -7,7 +7,7 @@ from pathlib import Path
 
 from brain.disk import absolute
 from brain.errors import NotFoundError, UsageError
-from brain.importers.files import discover
+from brain.importers.discovery import discover
 from brain.ops import source_registry
 from brain.ops.importing import filtering, incremental
 from brain.ops.importing.batch import preview_import

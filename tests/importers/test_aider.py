@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from transcripts import codex, read, save, shown, stored
 
 from brain.importers import documents, files
+from brain.importers.discovery import discover
 from brain.ops.sanitize import safe_session
 
 NAME = ".aider.chat.history.md"
@@ -158,7 +159,7 @@ def test_discovery_looks_around_the_working_folder(monkeypatch):
     (code / "shop" / ".git" / "hooks").mkdir(parents=True)
     for folder in (code, code / "shop"):
         monkeypatch.chdir(folder)
-        assert {location.path for location in files.discover(lambda _: False)} == found
+        assert {location.path for location in discover(lambda _: False)} == found
 
 
 def test_discovery_looks_in_the_memorys_projects(memory, tmp_path):
@@ -167,8 +168,8 @@ def test_discovery_looks_in_the_memorys_projects(memory, tmp_path):
     [start, *said] = codex("s", "Hello")
     start["payload"]["cwd"] = str(history.parent)
     memory.import_paths([save(tmp_path / "log.jsonl", [start, *said])])
-    assert not files.discover(lambda _: False)
-    assert [location.path for location in files.discover(lambda _: False, memory.path)] == [str(history)]
+    assert not discover(lambda _: False)
+    assert [location.path for location in discover(lambda _: False, memory.path)] == [str(history)]
 
 
 @settings(max_examples=60)

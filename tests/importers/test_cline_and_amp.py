@@ -21,7 +21,8 @@ from transcripts import (
 )
 
 from brain.hosts import editor_data, xdg_data
-from brain.importers.files import discover, find_files
+from brain.importers.discovery import discover
+from brain.importers.files import find_files
 from brain.importers.readers import native
 from brain.importers.streams.records import Record
 

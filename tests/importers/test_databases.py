@@ -17,7 +17,7 @@ from transcripts import read, shown, stored
 from brain.errors import FormatError
 from brain.hosts import app_data, xdg_data
 from brain.importers import databases
-from brain.importers.files import discover
+from brain.importers.discovery import discover
 from brain.importers.streams import records, sqlite
 from brain.importers.transcripts import read_path
 from brain.ops.importing import incremental

@@ -22,7 +22,7 @@ from brain.settings import Settings
 from brain.text.words import counted
 
 if TYPE_CHECKING:
-    from brain.importers.files import LogLocation
+    from brain.importers.discovery import LogLocation
     from brain.results import SourceInfo
     from brain.watcher import Event
 
@@ -135,7 +135,7 @@ def import_paths(
 
 
 def _discover_logs(memory: Path, as_json: bool) -> list["LogLocation"]:
-    from brain.importers.files import discover
+    from brain.importers.discovery import discover
     from brain.ops.importing.filtering import Exclusions
 
     locations = discover(Exclusions.load().excludes_file, memory)

@@ -9,8 +9,8 @@ from brain.formats.source import Notice, SourceSession
 from brain.importers.checkouts import remote_name
 from brain.importers.dialogue import Dialogue
 from brain.importers.messages import blocks_of, output_text, paragraphs, text_of, text_or_placeholder
-from brain.importers.neighbours import path_of
 from brain.importers.report import Report
+from brain.importers.sidecars import path_of
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 from brain.importers.wrappers import with_wrappers_apart

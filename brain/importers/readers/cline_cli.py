@@ -18,9 +18,9 @@ from brain.importers.messages import (
     tag_pattern,
     text_of,
 )
-from brain.importers.neighbours import metadata
 from brain.importers.readers.cline_history import is_offered, typed_in
 from brain.importers.report import Report
+from brain.importers.sidecars import metadata
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 from brain.importers.wrappers import with_wrappers_apart

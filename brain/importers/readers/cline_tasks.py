@@ -27,9 +27,9 @@ from brain.importers.messages import (
     paragraphs,
     text_or_placeholder,
 )
-from brain.importers.neighbours import metadata, records_of
 from brain.importers.readers.cline_history import History, is_offered
 from brain.importers.report import Report
+from brain.importers.sidecars import metadata, records_of
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 

@@ -10,7 +10,6 @@ from brain.errors import FormatError
 from brain.formats.source import Message, Notice, ResumePoint, SourceSession
 from brain.importers.checkouts import remote_name
 from brain.importers.messages import digest
-from brain.importers.neighbours import metadata
 from brain.importers.readers.claude_code_messages import Authors, Dialogue
 from brain.importers.readers.codex_payloads import (
     call_message,
@@ -25,6 +24,7 @@ from brain.importers.readers.codex_payloads import (
 )
 from brain.importers.readers.codex_thread import Channel, Thread
 from brain.importers.report import Report
+from brain.importers.sidecars import metadata
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 from brain.importers.wrappers import with_wrappers_apart

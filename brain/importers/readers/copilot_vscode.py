@@ -10,8 +10,8 @@ from brain.errors import FormatError
 from brain.formats.source import Notice, SourceSession
 from brain.importers.dialogue import Dialogue
 from brain.importers.messages import decode_json_object, output_text, paragraphs
-from brain.importers.neighbours import path_of, workspace_folder
 from brain.importers.report import Report
+from brain.importers.sidecars import path_of, workspace_folder
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 

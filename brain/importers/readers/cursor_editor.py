@@ -18,8 +18,8 @@ from brain.importers.messages import (
     tool_call,
     tool_result,
 )
-from brain.importers.neighbours import first_folder, path_of, workspace_folder
 from brain.importers.report import Report
+from brain.importers.sidecars import first_folder, path_of, workspace_folder
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.sqlite import Database
 

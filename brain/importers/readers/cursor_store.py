@@ -9,9 +9,9 @@ from pathlib import Path
 from brain.errors import FormatError
 from brain.formats.source import Notice, SourceSession
 from brain.importers.messages import decode_json_object, output_text
-from brain.importers.neighbours import metadata
 from brain.importers.readers.cursor_transcripts import QUERY, fuller_copy, read_chat
 from brain.importers.report import Report
+from brain.importers.sidecars import metadata
 from brain.importers.streams.fields import Fields
 from brain.importers.streams.sqlite import Database
 

@@ -14,9 +14,9 @@ from brain.formats.source import Message, Notice, SourceSession
 from brain.formats.tool_input import EDITOR
 from brain.hosts.cursor import editor_database
 from brain.importers.messages import blocks_of, paragraphs, text_or_placeholder, tool_call, tool_result
-from brain.importers.neighbours import metadata
 from brain.importers.readers.cursor_editor import has_chat, slug, with_keys
 from brain.importers.report import Report
+from brain.importers.sidecars import metadata
 from brain.importers.streams.fields import Fields, as_list
 from brain.importers.streams.records import Record
 from brain.text.dates.instants import parse_instant
