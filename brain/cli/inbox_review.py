@@ -1,18 +1,15 @@
 """The inbox on a terminal: one group on the screen, and one key for each decision."""
 
 import contextlib
-import os
 import re
-import select
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import typer
 from rich.console import Console
 from rich.text import Text
 
 from brain.cli import inbox_text
+from brain.cli.keyboard import line_editing, read_key, terminal_mode
 from brain.cli.output import printable, say
 from brain.errors import BrainError
 from brain.formats.session import DIALOGUE_ROLES
@@ -27,12 +24,6 @@ _KEYS = (
     "↑↓ item  ←→ group  o open its turn  u undo  q quit",
 )
 _ACTIONS = {"k": "keep", "d": "drop", "p": "pin", "s": "promote", "t": "reopen"}
-# Arrow keys, as sent by a terminal in either of its modes and by Windows.
-_ARROWS = {
-    start + letter: name
-    for start, letters in (("\x1b[", "ABCD"), ("\x1bO", "ABCD"), ("\xe0", "HPMK"), ("\x00", "HPMK"))
-    for letter, name in zip(letters, ("up", "down", "right", "left"), strict=True)
-}
 _MIN_LIST_ROWS = 3
 _DETAIL_ROWS = 9
 
@@ -42,7 +33,7 @@ def review(workspace: Workspace) -> None:
     if screen.inbox.waiting:
         with (
             screen.console.screen(),
-            _terminal_mode(by_line=False),
+            terminal_mode(by_line=False),
             contextlib.suppress(EOFError, KeyboardInterrupt),
         ):
             screen.run()
@@ -73,7 +64,7 @@ class _Review:
         self._load(self.group.name)
         while True:
             self._draw()
-            key, self.message = _read_key(), ""
+            key, self.message = read_key(), ""
             if key == "q":
                 return
             try:
@@ -146,11 +137,12 @@ class _Review:
         if not (quote and session):
             self.message = "It has no turn to open."
             return
-        said = [turn for turn in session.turns if turn.live and turn.role in DIALOGUE_ROLES]
-        before = [turn for turn in said if turn.number < quote.turn][-1:]
-        after = [turn for turn in said if turn.number > quote.turn][:1]
+        before, after = (
+            next((turn for turn in turns if turn.live and turn.role in DIALOGUE_ROLES), None)
+            for turns in (session.earlier(quote.turn), session.later(quote.turn))
+        )
         lines, top = list[Text](), 0
-        for turn in filter(None, (*before, session.turn(quote.turn), *after)):
+        for turn in filter(None, (before, session.turn(quote.turn), after)):
             speaker = turn.speaker or (turn.role == "user" and owner) or turn.role
             text = Text("\n").join(map(_text, turn.text.split("\n")))
             lines.append(_text(f"{speaker}, turn {turn.number}", "cyan"))
@@ -168,7 +160,7 @@ class _Review:
             self._paint(
                 [*head, *lines[top : top + room]], [_text("↑↓ line  ←→ page  any other key: back", "dim")]
             )
-            if (key := _read_key()) not in steps:
+            if (key := read_key()) not in steps:
                 return
             top += steps[key]
 
@@ -184,7 +176,7 @@ class _Review:
                 if options.get("ended"):
                     choices = "y yes, it has ended"
                 self._show([*map(_text, inbox_text.decision_lines(plan))], f"{choices}  n no")
-                key = _read_key()
+                key = read_key()
                 if key == "e" and action == "drop" and not options:
                     return self._decide(action, ids, always_ask=False, ended=True)
                 if key == "w" and action == "drop" and not options:
@@ -229,7 +221,7 @@ class _Review:
             self.console.print(line)
         self.console.show_cursor(True)
         try:
-            with _line_editing(printable(start)):
+            with line_editing(printable(start)):
                 return input("> ").strip()
         except (KeyboardInterrupt, EOFError):
             return None
@@ -292,59 +284,11 @@ def _keys_for(item: InboxItem) -> str:
         return _CLAIM_KEYS
     if not item.claim:
         return "k dismiss"
-    return "k keep it closed  " + "t still true  " * ("reopen" in item.actions) + "d never true"
+    if "reopen" in item.actions:
+        return "k keep it closed  t still true  d never true"
+    return "k keep it closed  d never true"
 
 
 def _text(words: str, style: str = "") -> Text:
     """Stored text as it is: never markup, and without the characters that drive a terminal."""
     return Text(printable(words).replace("\n", " ").replace("\t", " "), style=style)
-
-
-def _read_key() -> str:
-    """One key. Bytes are read singly, so that keys typed ahead stay apart."""
-    if sys.platform == "win32":
-        key = typer.getchar()
-        return _ARROWS.get(key, key)
-    descriptor = sys.stdin.fileno()
-    data = os.read(descriptor, 1)
-    if data in (b"", b"\x04"):
-        raise EOFError
-    # An escape sequence ends with its first letter or `~` after the second byte.
-    while data[:1] == b"\x1b" and not (len(data) > 2 and data[-1] >= 0x40):
-        if not (select.select([descriptor], [], [], 0.05)[0] and (more := os.read(descriptor, 1))):
-            break
-        data += more
-    key = data.decode("latin-1")
-    return _ARROWS.get(key, key)
-
-
-@contextlib.contextmanager
-def _terminal_mode(*, by_line: bool) -> Iterator[None]:
-    if sys.platform == "win32":
-        yield
-        return
-    import termios
-
-    saved, mode = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
-    flags = termios.ICANON | termios.ECHO
-    mode[3] = mode[3] | flags if by_line else mode[3] & ~flags
-    if not by_line:
-        mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
-    termios.tcsetattr(sys.stdin, termios.TCSANOW, mode)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(termios.error):
-            termios.tcsetattr(sys.stdin, termios.TCSANOW, saved)
-
-
-@contextlib.contextmanager
-def _line_editing(start: str) -> Iterator[None]:
-    """Have `input` start with this text, where Python has readline."""
-    with _terminal_mode(by_line=True), contextlib.ExitStack() as cleanup:
-        with contextlib.suppress(ImportError):
-            import readline
-
-            readline.set_startup_hook(lambda: readline.insert_text(start))
-            cleanup.callback(readline.set_startup_hook)
-        yield

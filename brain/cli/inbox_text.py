@@ -6,12 +6,7 @@ from collections.abc import Iterator, Sequence
 from brain.formats import layout
 from brain.formats.decisions import ACTIONS
 from brain.results import ClaimInfo, Decision, Inbox, InboxGroup, InboxItem, QuoteInContext
-from brain.text.words import clip, counted
-
-OVERVIEW_ITEMS = 5
-"""How many items of each group a long inbox shows."""
-SHORT_INBOX = 15
-"""An inbox of at most this many items is shown whole."""
+from brain.text.words import clip, clip_context, counted
 
 _CONTEXT_CHARACTERS = 70
 _QUOTE_CHARACTERS = 240
@@ -102,11 +97,7 @@ def details(item: InboxItem, *, whole: bool) -> Iterator[str]:
 
 def quote_parts(quote: QuoteInContext) -> tuple[str, str, str, str]:
     """Who said it and when, then the words before the quote, the quote, and the words after it."""
-    before, after = quote.before, quote.after
-    if len(before) > _CONTEXT_CHARACTERS:
-        before = f"…{before[-_CONTEXT_CHARACTERS:].split(' ', 1)[-1]}"
-    if len(after) > _CONTEXT_CHARACTERS:
-        after = f"{after[:_CONTEXT_CHARACTERS].rsplit(' ', 1)[0]}…"
+    before, after = clip_context(quote.before, quote.after, _CONTEXT_CHARACTERS)
     source = ", ".join(filter(None, (quote.speaker, (quote.time or "")[:10])))
     return source, before, f"«{clip(quote.quote, _QUOTE_CHARACTERS)}»", after
 

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 from brain.results.reads import ClaimInfo
 
+OVERVIEW_ITEMS = 5
+"""How many items of each group a long inbox shows."""
+SHORT_INBOX = 15
+"""An inbox of at most this many items is shown whole."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class QuoteInContext:

@@ -75,6 +75,15 @@ def clip(text: str, limit: int) -> str:
     return head.rstrip(" ,;:") + "…"
 
 
+def clip_context(before: str, after: str, limit: int) -> tuple[str, str]:
+    """Cut the text on each side of a quote to the whole words within `limit` characters of it."""
+    if len(before) > limit:
+        before = f"…{before[-limit:].split(' ', 1)[-1]}"
+    if len(after) > limit:
+        after = f"{after[:limit].rsplit(' ', 1)[0]}…"
+    return before, after
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """A number with its noun: "1 page", "2 pages"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

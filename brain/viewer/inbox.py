@@ -8,13 +8,11 @@ from brain.formats import layout
 from brain.ops.inbox import listing
 from brain.ops.inbox.backlog import Backlog
 from brain.results import InboxGroup
+from brain.results.inbox import OVERVIEW_ITEMS, SHORT_INBOX
 from brain.viewer import urls
 from brain.viewer.site import Site
 from brain.wiki.claims import StoredClaim
 
-_FIRST_ITEMS = 5
-_SHORT_INBOX = 15
-"""An inbox of at most this many items is shown whole."""
 _NOT_EXPORTED = ("failures", "rules")
 """These tell of this machine, of uncited sessions and of files that an export does not have."""
 
@@ -42,8 +40,8 @@ class InboxViews:
         """For the home, or for one group. A group that is gone is empty: its view stays open as it drains."""
         waiting = sum(len(group.ids) for group in self._groups.values())
         groups = {name: group for name, group in self._groups.items() if key in (None, name)}
-        is_whole = key is not None or waiting <= _SHORT_INBOX
-        inbox = listing.describe(self._backlog, list(groups.values()), None if is_whole else _FIRST_ITEMS)
+        is_whole = key is not None or waiting <= SHORT_INBOX
+        inbox = listing.describe(self._backlog, list(groups.values()), None if is_whole else OVERVIEW_ITEMS)
         return {
             "inbox": inbox,
             "items": {item.id: item for item in inbox.items},

@@ -292,7 +292,7 @@ def test_the_key_that_keeps_everything_confirms_nothing(memory, shop):
     (seeding,) = say(memory, shop, SEEDING)
     commit(shop, 12, {"scripts/seed.sh": None})
     assert marked(memory) == {seeding}
-    with mock.patch.object(inbox_review, "_read_key", side_effect="Ayq"):
+    with mock.patch.object(inbox_review, "read_key", side_effect="Ayq"):
         inbox_review._Review(memory).run()
     assert not memory.inbox().items and marked(memory) == {seeding}
 

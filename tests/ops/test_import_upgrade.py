@@ -14,6 +14,7 @@ from support import git
 from transcripts import codex, event, save, shown
 
 from brain import Memory
+from brain.cli import inbox_review
 from brain.formats.order import Order
 from brain.formats.session import Session
 from brain.formats.source import Message, SourceSession
@@ -22,6 +23,7 @@ from brain.importers.readers import claude_code
 from brain.ops.importing import incremental
 from brain.ops.importing.reconcile import reconcile
 from brain.ops.paging import session_page
+from brain.ops.workspace import Workspace
 from brain.store import capture_queue
 from brain.store.git import Git
 from brain.wiki.tree import Tree
@@ -121,6 +123,16 @@ def test_every_reader_follows_the_order(memory, load, tmp_path):
     assert f"> {SAID['a1']}\n\n*Next comes [t6](#t6).*\n\n## t3" in text
     assert f"> {SAID['u2']}\n\n*Said after [t2](#t2).*\n" in text
     assert memory.lint().ok
+
+
+def test_the_inbox_opens_a_turn_between_those_said_around_it(memory, load, monkeypatch, capsys):
+    load("u1", "a1", "a2", "u3", "a3")
+    load(*SAID)
+    claim(memory, "The owner asks never to amend commits.", 6, "never amend commits")
+    monkeypatch.setattr(inbox_review, "read_key", lambda: "q")
+    inbox_review._Review(Workspace(memory.path))._read_turn(memory.inbox().items[0])
+    screen = capsys.readouterr().out
+    assert [text for text in IN_ORDER if text in screen] == IN_ORDER[1:4]
 
 
 def test_paging_visits_each_turn_once():

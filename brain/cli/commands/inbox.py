@@ -12,6 +12,7 @@ from brain.cli.workspace import open_workspace
 from brain.errors import BrainError, UsageError
 from brain.operations import Operations
 from brain.progress import silent
+from brain.results.inbox import OVERVIEW_ITEMS, SHORT_INBOX
 
 app = typer.Typer(name="inbox")
 
@@ -54,8 +55,8 @@ def inbox(
             review(workspace)
             return
         is_whole = everything or as_json or group is not None
-        overview = not is_whole and memory.inbox(limit=0).waiting > inbox_text.SHORT_INBOX
-        result = memory.inbox(group=group, limit=inbox_text.OVERVIEW_ITEMS if overview else None)
+        overview = not is_whole and memory.inbox(limit=0).waiting > SHORT_INBOX
+        result = memory.inbox(group=group, limit=OVERVIEW_ITEMS if overview else None)
     show(result, as_json, inbox_text.listing(result, overview=overview, is_owner=is_owner))
 
 

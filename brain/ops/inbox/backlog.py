@@ -48,7 +48,7 @@ class Item:
     text: str = ""
     """What happened, for an item that is not a claim."""
     note: str | None = None
-    marks: list[tuple[str, str]] = field(default_factory=list)
+    log_keys: list[tuple[str, str]] = field(default_factory=list)
     """The (run, id) pairs that a decision on it logs."""
     commit: Commit | None = None
     """The first undecided commit that changed it."""
@@ -69,7 +69,7 @@ class Backlog:
         notices = [item for commit in self.commits for item in self._read(commit)]
         notices += _conflicts(find_conflicts(World(tree)) if conflicts is None else conflicts)
         notices += _failures(tree)
-        undecided = [item for item in notices if item.id not in self.decisions.items[item.marks[0][0]]]
+        undecided = [item for item in notices if item.id not in self.decisions.items[item.log_keys[0][0]]]
         self.groups, self.items = _in_order(tree, [*self._claim_items(), *undecided])
         self.routine = RoutineChanges(**self._routine)
 
@@ -110,27 +110,29 @@ class Backlog:
         for claim_id, events in self._events.items():
             stored = claims.get(self.tree, claim_id)
             change = _net_change(self.tree, stored, events) if stored else None
-            marks = [(runs.run_of(commit), claim_id) for commit, _ in events]
+            log_keys = [(runs.run_of(commit), claim_id) for commit, _ in events]
             if change == "closed":
-                closed.append(Item(claim_id, change, stored=stored, marks=marks))
+                closed.append(Item(claim_id, change, stored=stored, log_keys=log_keys))
             elif change in ("record_lines", "confirmed", "merged"):
                 self._routine[change] += 1
             elif change:
-                items[claim_id] = Item(claim_id, change, stored=stored, marks=marks, commit=events[0][0])
+                items[claim_id] = Item(
+                    claim_id, change, stored=stored, log_keys=log_keys, commit=events[0][0]
+                )
         for item in closed:
             assert item.stored
             if successor := _successor(self.tree, item.stored):
                 new = items.setdefault(successor.id, Item(successor.id, "replaced", stored=successor))
                 new.change = "replaced"
                 new.replaced.append(item.stored)
-                new.marks += item.marks
+                new.log_keys += item.log_keys
             else:
                 items[item.id] = item
         for stored in claims.outdated(self.tree):
             key = f"outdated-{layout.short_hash(f'{stored.id} {stored.claim.outdated}', 8)}"
             if key not in self.decisions.items[NO_RUN] and "record" not in dict(stored.claim.extra):
                 item = items.setdefault(stored.id, Item(stored.id, "outdated", stored=stored))
-                item.marks.append((NO_RUN, key))
+                item.log_keys.append((NO_RUN, key))
         for item in items.values():
             item.group = _group_of(item)
         return list(items.values())
@@ -217,7 +219,7 @@ def _in_order(tree: Tree, items: list[Item]) -> tuple[list[InboxGroup], dict[str
 
 def _notice(change: str, group: str, text: str, note: str | None, run: str, *key: object) -> Item:
     item_id = f"{change}-{layout.short_hash(repr((run, *key)), 8)}"
-    return Item(item_id, change, group, text=text, note=note, marks=[(run, item_id)])
+    return Item(item_id, change, group, text=text, note=note, log_keys=[(run, item_id)])
 
 
 def _conflicts(conflicts: Sequence[Conflict]) -> Iterator[Item]:

@@ -204,13 +204,16 @@ def _find(backlog: Backlog, action: str, typed: str) -> Item:
         if stored is None:
             raise claim_not_found(backlog.tree, typed)
         owners = (other for other in backlog.items.values() if stored in other.replaced)
-        marks = [mark for other in owners for mark in other.marks if mark[1] == stored.id]
-        item = Item(stored.id, "", stored=stored, marks=marks)
+        log_keys = [log_key for other in owners for log_key in other.log_keys if log_key[1] == stored.id]
+        item = Item(stored.id, "", stored=stored, log_keys=log_keys)
     if not _allows(item, action):
         what = f"{key} is no claim"
         if item.stored:
+            claim = item.stored.claim
             what = (
-                f"Claim {key} is {'closed, as ' * bool(item.stored.claim.closed)}{item.stored.claim.status}"
+                f"Claim {key} is closed, as {claim.status}"
+                if claim.closed
+                else f"Claim {key} is {claim.status}"
             )
         raise UsageError(f"{what}, so it cannot be {ACTIONS[action]}.")
     return item
@@ -317,13 +320,13 @@ def _negations(fact: str, text: str) -> int:
 def _log(backlog: Backlog, action: str, chosen: list[Item]) -> None:
     """Write the decision into inbox.md, and mark the runs that are done."""
     tree, by_run = backlog.tree, dict[str, list[str]]()
-    for run, key in (mark for item in chosen for mark in item.marks):
+    for run, key in (log_key for item in chosen for log_key in item.log_keys):
         by_run.setdefault(run, []).append(key)
     entries = [Entry(today(), ACTIONS[action], run, tuple(keys)) for run, keys in by_run.items()]
     data = decisions.amend(tree.read(layout.INBOX), entries)
     decided = Decisions(data).items
-    marks = (mark for item in backlog.items.values() for mark in item.marks)
-    open_runs = {run for run, key in marks if key not in decided[run]}
+    log_keys = (log_key for item in backlog.items.values() for log_key in item.log_keys)
+    open_runs = {run for run, key in log_keys if key not in decided[run]}
     done = [run for run in map(runs.run_of, backlog.commits) if run not in open_runs] if entries else []
     finished = [Entry(today(), FINISHED, run, total=len(decided[run])) for run in done]
     tree.write(layout.INBOX, decisions.amend(data, finished))

@@ -14,7 +14,7 @@ from brain.ops.list_claims import claim_info
 from brain.ops.workspace import Workspace
 from brain.results import Inbox, InboxGroup, InboxItem, QuoteInContext
 from brain.store.history import Commit
-from brain.text.words import fold_space
+from brain.text.words import clip_context, fold_space
 from brain.wiki import claims, pages, sessions
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
@@ -42,7 +42,7 @@ def describe(backlog: Backlog, chosen: Sequence[InboxGroup], limit: int | None) 
     """The inbox, with the first items of the chosen groups."""
     tree = backlog.tree
     was = _earlier_text(tree)
-    runs_waiting = {run for item in backlog.items.values() for run, _ in item.marks}
+    runs_waiting = {run for item in backlog.items.values() for run, _ in item.log_keys}
     commits = [commit for commit in backlog.commits if runs.run_of(commit) in runs_waiting]
     times = [format_instant(commit.time) for commit in commits]
     return Inbox(
@@ -149,10 +149,7 @@ def _in_context(tree: Tree, citation: Citation) -> QuoteInContext | None:
         return None
     text, span = fold_space(turn.text), span_of(citation.quote, turn.text)
     before, after = _around(text, span, _retracted(tree, session.id, turn.number)) if span else ("", "")
-    if len(before) > _CONTEXT_CHARACTERS:
-        before = f"…{before[-_CONTEXT_CHARACTERS:].split(' ', 1)[-1]}"
-    if len(after) > _CONTEXT_CHARACTERS:
-        after = f"{after[:_CONTEXT_CHARACTERS].rsplit(' ', 1)[0]}…"
+    before, after = clip_context(before, after, _CONTEXT_CHARACTERS)
     time = session.time_of(turn)
     return QuoteInContext(
         session=session.id,

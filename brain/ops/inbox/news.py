@@ -27,7 +27,7 @@ def with_news(git: Git, result: DreamResult, audience: Audience | None) -> Dream
     with Tree.at_head(git) as tree:
         backlog = Backlog(scoped_to(tree, audience))
         own_runs = {runs.run_of(commit) for commit in backlog.commits if commit.id in result.commits}
-        items = [item for item in backlog.items.values() if any(run in own_runs for run, _ in item.marks)]
+        items = [item for item in backlog.items.values() if any(run in own_runs for run, _ in item.log_keys)]
         news = tuple(_news(backlog, [item for item in items if item.stored]))
         if not (items or audience):
             news = ("Only summaries and other routine lines: nothing new for `brain inbox`.",)
