@@ -22,6 +22,7 @@ from brain.formats.claim import Claim
 from brain.formats.outdated import UNMARKED, Gone, Mark, merge_marks
 from brain.ops.code_check import operation, source
 from brain.ops.code_check.names import names_in
+from brain.ops.workspace import Workspace
 from brain.settings import store_setting
 from evals.quality.outdated import measure
 
@@ -293,7 +294,7 @@ def test_the_key_that_keeps_everything_confirms_nothing(memory, shop):
     commit(shop, 12, {"scripts/seed.sh": None})
     assert marked(memory) == {seeding}
     with mock.patch.object(inbox_review, "read_key", side_effect="Ayq"):
-        inbox_review._Review(memory).run()
+        inbox_review._Review(Workspace(memory.path)).run()
     assert not memory.inbox().items and marked(memory) == {seeding}
 
 
