@@ -46,10 +46,11 @@ def loses_the_owners_word(tree: Tree, claim: Claim, citations: Iterable[Citation
     return names_owner and not claim.by_hand and cites_a_user(claim.citations) and not cites_a_user(citations)
 
 
-def carry_retractions(tree: Tree, transcript: str) -> None:
+def carry_retractions(tree: Tree, transcript: str, shared: int | None = None) -> None:
     """Log retracted words again for each added turn that has them and was not said later.
 
     A retraction names a turn and offsets in it, so it would not cover the same words under another number.
+    In a sync, `shared` is how many turns both clones had: either may have added the rest.
     """
     before = sessions.by_path(tree.base, transcript) if tree.deletions else None
     session = tree.session(transcript) if before else None
@@ -59,7 +60,7 @@ def carry_retractions(tree: Tree, transcript: str) -> None:
         carried
         for entry in tree.deletions
         if entry.action == "retracted" and entry.session == session.id and entry.turn
-        for carried in _carried(session, entry, before.turns)
+        for carried in _carried(session, entry, before.turns if shared is None else max(shared, entry.turn))
         if carried not in tree.deletions
     ]
     if entries:

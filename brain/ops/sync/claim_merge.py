@@ -17,6 +17,7 @@ from brain.wiki import claims, pages
 from brain.wiki.claims import StoredClaim
 from brain.wiki.tree import Tree
 from brain.write.normalize import keep_or_close, recheck_withdrawn_turns
+from brain.write.withdrawn_turns import carry_retractions
 
 _Claims = dict[str, Claim]
 # If the sides closed a claim in different ways, the later status in this list wins.
@@ -160,6 +161,9 @@ class ClaimMerger:
                 if blocked and (stored := claims.get(tree, claim_id)):
                     self._drop_citations(stored, blocked)
         for path in filter(layout.is_transcript, sides.changed):
+            if tree.deletions and path in sides.ours.changed:
+                shared = sides.base.session(path)
+                carry_retractions(tree, path, len(shared.turns) if shared else 0)
             recheck_withdrawn_turns(tree, path)
 
     def _apply_entry(self, entry: Deletion, side: Side) -> None:

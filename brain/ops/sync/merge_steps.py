@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from brain.errors import Finding, FormatError
+from brain.errors import Finding
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
-from brain.formats.session import DOCUMENT, Session
+from brain.formats.session import DOCUMENT, Session, Turn, is_same_message
 from brain.formats.times import today
 from brain.formats.tombstones import TombstoneFilter
-from brain.formats.transcript import Transcript
 from brain.ops.erasure import sweeping
 from brain.ops.erasure.scrubber import Scrubber
 from brain.ops.erasure.selection import session_tombstone, turn_tombstone
@@ -31,6 +30,7 @@ def merge(tree: Tree, base: str | None, theirs: str, progress: Progress) -> list
     file_merge.set_aside_broken(tree, sides)
     page_merge.rename_colliding_pages(tree, sides)
     if diverged:
+        _log_forgotten_readings(sides)
         _ignore_scrubbed_transcripts(sides, file_merge.merge_path(tree, sides, layout.DELETIONS))
     session_merge.align_sessions(tree, sides)
     _log_forgotten_copies(sides)
@@ -127,7 +127,33 @@ def _tombstones_if_new(sides: Sides, log: bytes | None) -> TombstoneFilter | Non
     )
 
 
-# Copies of forgotten sessions
+# Copies of forgotten sessions and turns
+
+
+def _log_forgotten_readings(sides: Sides) -> None:
+    """Add tombstones for one side's new readings of turns that the other forgot. Call before any scrub."""
+    for side, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
+        tombstones = TombstoneFilter(entry for entry in {*other.deletions} - {*side.deletions} if entry.turn)
+        salt = next((entry.salt for entry in tombstones.entries if entry.keys), None)
+        if salt is None:
+            continue
+        entries: list[Deletion] = []
+        for path in sorted(filter(layout.is_transcript, side.changed & other.changed)):
+            if session := side.session(path):
+                entries += (turn_tombstone(salt, session, turn) for turn in _readings(tombstones, session))
+        if entries:
+            side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), entries))
+
+
+def _readings(tombstones: TombstoneFilter, session: Session) -> Iterator[Turn]:
+    """The turns that replaced a forgotten one, and that its tombstone does not cover."""
+
+    def is_forgotten(turn: Turn) -> bool:
+        return tombstones.scrub_turn(session.id, turn).forgotten
+
+    for old in (turn for turn in session.turns if turn.withdrawn and turn.text and is_forgotten(turn)):
+        later = (turn for turn in session.turns[old.number :] if turn.live and is_same_message(old, turn))
+        yield from (turn for turn in later if not is_forgotten(turn))
 
 
 def _log_forgotten_copies(sides: Sides) -> None:
@@ -142,11 +168,8 @@ def _log_forgotten_copies(sides: Sides) -> None:
             continue
         entries: list[Deletion] = []
         for path in sorted(filter(layout.is_transcript, side.changed)):
-            if (data := side.read(path)) and sides.base.read(path) is None and other.read(path) is None:
-                try:
-                    entries += _copy_tombstones(tombstones, salt, path, Transcript.parse(data).session)
-                except FormatError:
-                    continue
+            if sides.base.read(path) is None and other.read(path) is None and (session := side.session(path)):
+                entries += _copy_tombstones(tombstones, salt, path, session)
         if entries:
             side.write(layout.DELETIONS, deletions.amend(side.read(layout.DELETIONS), entries))
 

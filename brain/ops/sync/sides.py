@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from brain.errors import FormatError
 from brain.formats import deletions, layout
 from brain.formats.deletions import Deletion
 from brain.formats.document import Document
+from brain.formats.session import Session
+from brain.formats.transcript import Transcript
 from brain.store import history
 from brain.store.git import Git
 
@@ -44,6 +47,13 @@ class Side:
         return next(
             (version for old in self.versions(path) if not (version := Document(path, old)).problems), None
         )
+
+    def session(self, path: str) -> Session | None:
+        """None if the transcript is absent or does not parse."""
+        try:
+            return Transcript.parse(data).session if (data := self.read(path)) else None
+        except FormatError:
+            return None
 
     @property
     def deletions(self) -> list[Deletion]:
