@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from brain.cli.output import say, warn
-from brain.cli.workspace import resolve_memory
-from brain.errors import BrainError, FormatError, NotFoundError, UsageError
+from brain.cli.workspace import no_memory_error, resolve_memory
+from brain.errors import BrainError, FormatError, UsageError
 from brain.hooks import COMPACT, END, EVENTS, PERMISSION, PROMPT, START, SUBAGENT, TOOL
 from brain.hooks.capture import HookInput, capture, catch_up
 from brain.store import failures, hook_runs
@@ -78,7 +78,7 @@ class _Hook:
         option, arguments = _take_option("--memory", arguments)
         self._root = root = resolve_memory(memory if option is None else option)
         if root is None:
-            raise NotFoundError("You have no memory yet. Make one with `brain init`.")
+            raise no_memory_error()
         host, arguments = _take_option("--host", arguments)
         if host:
             integration = _integration(host)

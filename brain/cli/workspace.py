@@ -67,7 +67,20 @@ def resolve_memory(option: Path | str | None) -> Path | None:
 def require_memory(option: Path | str | None) -> Path:
     if path := resolve_memory(option):
         return path
-    raise NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")
+    raise no_memory_error()
+
+
+def no_memory_error() -> NotFoundError:
+    """A memory in the usual place that the settings do not name was most likely cloned."""
+    import shlex
+
+    folder = Path.home() / "brain-memory"
+    if (folder / "brain.toml").is_file():
+        return NotFoundError(
+            f"No memory is chosen, but there is one in {folder}. If it is yours, "
+            f"run `brain config set memory {shlex.quote(str(folder))}`."
+        )
+    return NotFoundError("You have no memory yet. Make one with `brain init`, or name one with --memory.")
 
 
 def _working_set_memory(folder: Path) -> Path | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from command_lines import parse, words_of
+from support import git
 
 from brain import Memory
 from brain.cli import help_text
@@ -174,3 +175,10 @@ def test_completion_offers_commands_and_options(cli, monkeypatch, shell):
             monkeypatch.setenv(name, value)
         run = cli()
         assert offered in run.out and "reindex" not in run.out and run.err == ""
+
+
+def test_a_clone_in_the_usual_place_is_named_with_the_command_that_chooses_it(cli, memory, home):
+    git(home, "clone", "--quiet", memory.path, "brain-memory")
+    command = cli("status").err.split("`")[1].split()
+    assert command[:4] == ["brain", "config", "set", "memory"]
+    assert cli(*command[1:]).status == cli("status").status == 0
