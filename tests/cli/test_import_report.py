@@ -36,6 +36,7 @@ def test_a_dry_run_reports_what_the_import_does_and_changes_nothing(memory, cli,
     git(tmp_path, "init", "--quiet", "payroll")
     write_log(logs, "four", tmp_path / "payroll", "Raise my pay.")
     before = snapshot(memory.path, home)
+    (memory.path / ".brain/dry-run-killed/memory").mkdir(parents=True)
     dry = cli("--memory", memory.path, "import", logs, "--dry-run", "--json")
     assert memory.import_paths([logs], remember=True, dry_run=True).added == dry.json["added"] == 3
     assert snapshot(memory.path, home) == before and not list(memory.path.glob(".brain/dry-run*"))

@@ -7,17 +7,29 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from filelock import FileLock
+
 from brain.store.git import Git
 from brain.store.paths import CATALOG, local_folder
+
+_PREFIX = "dry-run-"
+
+
+@contextlib.contextmanager
+def _scratch_folder(local: Path) -> Iterator[Path]:
+    """If the process is killed, the next dry run or `forget` deletes what it left."""
+    with FileLock(local / "scratch.lock"):
+        for abandoned in local.glob(f"{_PREFIX}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=local) as folder:
+            yield Path(folder, "memory")
 
 
 @contextlib.contextmanager
 def scratch_copy(git: Git) -> Iterator[Git]:
     """Yield a copy with the memory's history and uncommitted edits. It borrows the memory's Git objects."""
     local = local_folder(git.root)
-    # If the process is killed, the next `forget` deletes the copy with the other caches.
-    with tempfile.TemporaryDirectory(prefix="dry-run-", dir=local) as folder:
-        root = Path(folder, "memory")
+    with _scratch_folder(local) as root:
         shutil.copytree(
             git.root,
             root,
