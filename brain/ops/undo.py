@@ -32,16 +32,18 @@ from brain.store.history import Commit, Delta, Message
 from brain.truth.effects import effects_of
 from brain.wiki import claims, pages, sessions
 from brain.wiki.tree import Tree
+from brain.write.closings import update_history_sections
 from brain.write.writer import open_writer
 
 _UNDO_POLICY = WritePolicy("undo", lambda path: True, restoring=True)
 _SKIPPED_BY_DEFAULT = ("edit", "follow", "undo", "init", history.SYNC, history.CHECK_CODE)
+_OWNERS_DECISIONS = ("keep", "reword", "reopen", "confirm")
 _NO_CONTENT = ("blank", "spacer", "heading", "links")
 
 
 @operation("destroys")
 def undo(workspace: Workspace, commit: str | None = None) -> Undone:
-    """Revert a write in a new commit; by default the newest one that has not been undone."""
+    """Revert a write in a new commit; by default the newest that is not undone, and not a hook's."""
     workspace.require_whole("undo")
     with workspace.git() as git:
         return _undo(git, commit, workspace.audience, workspace.progress)
@@ -54,6 +56,8 @@ def _undo(git: Git, revision: str | None, audience: Audience | None, progress: P
     with open_writer(git, progress) as writer:
         target = named or _latest(git)
         _require_undoable(git, target)
+        if _original_operation(git, target) in _OWNERS_DECISIONS:
+            access.require_owner(audience, "undo")
         _revert(writer.tree, target)
         _require_same_scope(writer.tree, audience)
         subject = ScrubbedHistory(git).commit(target).subject
@@ -114,7 +118,8 @@ def _latest(git: Git) -> Commit:
     """The newest write that the user asked for and has not undone."""
     already_undone = undone_commits(git)
     for commit in history.commits(git, "HEAD", "--"):
-        if commit.id not in already_undone and operation_of(commit) not in _SKIPPED_BY_DEFAULT:
+        is_skipped = operation_of(commit) in _SKIPPED_BY_DEFAULT or history.BY_HOOK in commit.trailers
+        if not (is_skipped or commit.id in already_undone):
             return commit
     raise NotFoundError("There is nothing to undo.")
 
@@ -142,6 +147,8 @@ def _revert(tree: Tree, target: Commit) -> None:
     for delta in deltas:
         if delta.path == layout.PROJECTS:
             _revert_projects(tree, delta)
+        elif layout.holds_claims(delta.path) and operation_of(target) in ("retract", "promote"):
+            _revert_edited_claims(tree, target, delta)
     for transcript in remembered:
         _remove_remembered(tree, transcript)
 
@@ -218,7 +225,7 @@ def _revert_file(tree: Tree, delta: Delta) -> bytes | None:
         return merged
     raise BrainError(
         f"{tree.tombstones.scrub_path(delta.path)} has changed since, in a way that cannot be merged. "
-        "Undo that change first."
+        "Undo that change first; `brain log` has its id."
     )
 
 
@@ -251,6 +258,23 @@ def _revert_document(path: str, before: bytes | None, after: bytes | None, now: 
     kept = naming.without_names(current, naming.without_names(new, old))
     naming.set_aliases(document, [*kept, *naming.without_names(old, [*new, *kept])])
     return document.to_bytes()
+
+
+def _revert_edited_claims(tree: Tree, target: Commit, delta: Delta) -> None:
+    """Take back a retraction or promotion of a claim that was edited since, which a merge would keep."""
+    before, after = (Document(delta.path, data or b"") for data in delta.contents(tree.git))
+    retracted = {entry.claim for entry in tree.deletions if entry.action == "retracted"}
+    for claim in after.claims():
+        old = before.claim(claim.id or "")
+        if old == claim or not (stored := claims.get(tree, claim.id or "")):
+            continue
+        was_closed_here = old and not old.closed and claim.closed
+        if operation_of(target) == "promote":
+            if old is None and delta.path in stored.files and len(stored.files) > 1:
+                _remove_claims(tree, delta.path, [stored.id])
+        elif was_closed_here and claim.id not in retracted and stored.claim == stored.claim.closed_as(claim):
+            claims.update(tree, stored.claim.reopen())
+            update_history_sections(tree, move_closed=False)
 
 
 def _lines(data: bytes) -> list[str]:

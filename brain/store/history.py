@@ -16,6 +16,8 @@ CHECKS = "Brain-Checks"
 RUN = "Brain-Run"
 INBOX = "Brain-Inbox"
 """Marks the commit of a Dream whose changes stay in the inbox until the owner decides on them."""
+BY_HOOK = "Brain-Hook"
+"""Marks an import of what the hooks found, which nobody asked for."""
 SYNC = "sync"
 CHECK_CODE = "check-code"
 

@@ -14,6 +14,7 @@ CATALOG = "catalog-34.db"
 
 SET_ASIDE = "set-aside.json"
 DREAM_LOG = "dream.log"
+PUBLICATIONS = "publications"
 
 JOURNAL = "brain-journal"
 PENDING_FILE = "brain-forgetting"

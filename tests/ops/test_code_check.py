@@ -506,3 +506,13 @@ def test_the_benchmark_marks_what_was_removed_at_a_cost_that_follows_the_change(
     report = measure(claims=32, files=3, seed=0)
     assert (report.removed_marked, report.others_marked) == (1, 0)
     assert [cost.files_read for cost in report.costs if cost.check != "first"] == [0, 2, 1] * 2
+
+
+def test_a_plain_undo_passes_over_what_the_background_hook_committed(memory, shop, tmp_path):
+    say(memory, shop, SEEDING)
+    remembered = memory.remember("I keep bees.").commit
+    commit(shop, 12, {"scripts/seed.sh": None})
+    hook(memory, "session-end", shop, transcript_path=str(write_log(tmp_path, "s2", shop, "Fix the total.")))
+    hook(memory, "catch-up", shop)
+    assert [entry.operation for entry in memory.log(limit=2)] == ["check-code", "import"]
+    assert memory.undo().undone == remembered

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from clones import files_of, published
+from clones import files_of, objects_of, published
 from hypothesis import given
 from hypothesis import strategies as st
 from staging import NADIA, Staged, page
@@ -305,7 +305,7 @@ def test_dream_reads_unchanged_logs_again_with_a_new_importer(memory, tmp_path, 
             capture_queue.add(memory.path, log)
             memory.import_paths([])
         if route == "undone capture":
-            memory.undo()
+            memory.undo("HEAD")
         memory.dream()
     memory.dream()
     assert not sessions_of(memory) if route == "undone capture" else said(memory) == IN_ORDER
@@ -332,3 +332,20 @@ def test_the_releases_memory_becomes_what_a_fresh_import_gives(memory, tmp_path,
             ]
         assert release.lint().ok
         assert release.import_paths([tmp_path / "logs"]).commit is None
+
+
+@pytest.mark.parametrize("upgrade_arrives", ["first", "last"])
+@pytest.mark.parametrize("removal", ["retract", "forget"])
+def test_a_removal_reaches_another_clones_new_reading(memory, load, removal, upgrade_arrives):
+    load(record("u1", f"{NOTICE} My PIN hint is zebra."), "a1")
+    claim_id = claim(memory, "The owner's PIN hint is zebra.", 1, "zebra")
+    hub, other = published(memory)
+    memory.retract(claim_id) if removal == "retract" else memory.forget(claim_id, purge=True)
+    load(record("u1", isMeta=True), record("u9", "My PIN hint is zebra."), "a1", into=other)
+    first, last = (other, memory) if upgrade_arrives == "first" else (memory, other)
+    first.sync()
+    last.sync()
+    if removal == "retract":
+        assert 't3 [retracted: "zebra"]' in digest(last, 3)
+    else:
+        assert b"zebra" not in objects_of(last.path) and "zebra" not in git(hub, "log", "-p", "--all")

@@ -435,3 +435,31 @@ def test_review_on_a_terminal(shop):
         process.kill()
         os.close(ours)
     assert not texts(shop) and id_of(shop, f"{PORT} Mostly.")
+
+
+def test_a_promotion_is_undone_though_the_claim_was_reworded_since(shop):
+    port = id_of(shop, PORT)
+    promotion = shop.decide("promote", port).commit
+    shop.reword(port, "The shop is on port 8080.")
+    shop.undo(promotion)
+    assert [(claim.text, claim.files) for claim in shop.claims() if claim.id == port] == [
+        ("The shop is on port 8080.", (SHOP,))
+    ]
+
+
+def test_a_drop_is_undone_though_another_clone_reworded_and_promoted_the_claim(shop):
+    port, (_, other) = id_of(shop, PORT), published(shop)
+    drop = shop.decide("drop", port, reason="Wrong port.").commit
+    other.reword(port, "The shop is on port 8080.")
+    other.promote(port)
+    other.sync()
+    shop.sync()
+    shop.undo(drop)
+    assert "The shop is on port 8080." in [claim.text for claim in shop.claims()]
+
+
+def test_an_agent_cannot_undo_a_rewording_of_a_claim_outside_the_inbox(shop):
+    shop.decide("keep", all=True)
+    shop.reword(id_of(shop, PORT), "The shop is on port 8080.")
+    with pytest.raises(BrainError, match="owner's to run"):
+        shop.within("shop").undo()

@@ -209,7 +209,9 @@ def promote(
 @app.command()
 def undo(
     ctx: typer.Context,
-    commit: Annotated[str | None, typer.Argument(help="Default: the newest write not yet undone.")] = None,
+    commit: Annotated[
+        str | None, typer.Argument(help="Default: the newest write not yet undone, except a hook's.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Revert a write with a new commit. Later changes are kept.

@@ -25,13 +25,14 @@ from brain.search import state
 from brain.store import capture_queue, catalog, failures, last_dream
 from brain.store.capture_queue import Capture
 from brain.store.git import Git
-from brain.store.paths import CATALOG, PENDING_FILE, local_folder
+from brain.store.paths import CATALOG, PENDING_FILE, PUBLICATIONS, local_folder
 from brain.store.transaction import transaction
 from brain.wiki.tree import Tree
 
 _AFTER_DREAM = "after-dream"
 # The record of spending holds no text, and deleting it would reset the day's budget.
-_PRESERVED_FILES = (".gitignore", "spent.json", last_dream.FILE, state.VECTORS)
+# That of publications holds only hashes, and without it a page that was dropped would never be withdrawn.
+_PRESERVED_FILES = (".gitignore", "spent.json", PUBLICATIONS, last_dream.FILE, state.VECTORS)
 
 
 def mark_pending(git: Git, purge: str | None) -> None:

@@ -63,6 +63,7 @@ def import_files(
     exclusions: Exclusions | None = None,
     add: bool = True,
     resume: bool = False,
+    by_hook: bool = False,
 ) -> ImportResult:
     """Import files in one commit. Every import goes through here, so all obey the user's exclusions.
 
@@ -71,7 +72,7 @@ def import_files(
     A document is withdrawn if its file is gone and `in_source` returns True for it. `unchanged`,
     which `wants` may fill, has the ids of the sessions to pass over in each database.
     Without `add`, only sessions that are already stored are updated. With `resume`, a log that has only
-    grown is read from its checkpoint.
+    grown is read from its checkpoint. A plain `undo` passes over an import that is `by_hook`.
     """
     finish_if_pending(git, progress)
     named = dict.fromkeys(paths)
@@ -115,7 +116,8 @@ def import_files(
             assigner.save(writer.tree)
         # A commit that changes no transcript is not labelled as an import, so `undo` does not pick it.
         policy = _POLICY if batch.written else replace(_POLICY, operation="follow")
-        commit = writer.commit(policy, batch.message())
+        trailers = {history.BY_HOOK: "yes"} if by_hook else {}
+        commit = writer.commit(policy, replace(batch.message(), trailers=trailers))
         if batch.has_updates:
             writer.transaction.repack_afterwards()
         result = batch.result(commit if batch.written else None)

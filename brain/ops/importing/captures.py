@@ -77,7 +77,15 @@ def _import(
     checkouts = {capture.folder: capture.checkout for capture in captures if capture.checkout}
     chars = Settings.load().number("import.tool_chars")
     return files, import_files(
-        git, paths, chars, progress, hook_checkouts=checkouts, exclusions=exclusions, add=add, resume=True
+        git,
+        paths,
+        chars,
+        progress,
+        hook_checkouts=checkouts,
+        exclusions=exclusions,
+        add=add,
+        resume=True,
+        by_hook=True,
     )
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from brain.progress import Progress
 from brain.store import failures
 from brain.store.git import Git
 from brain.store.mainline import open_mainline
-from brain.store.paths import local_folder
+from brain.store.paths import PUBLICATIONS, local_folder
 
 
 def import_publications(git: Git, folders: Iterable[str], progress: Progress) -> None:
@@ -32,10 +31,10 @@ def import_publications(git: Git, folders: Iterable[str], progress: Progress) ->
 
 def _import(git: Git, root: Path, progress: Progress) -> None:
     """Only the main branch is the project's word, so another branch neither adds nor withdraws anything."""
-    record = local_folder(git.root) / "publications" / f"{layout.short_hash(str(root), 16)}.json"
-    imported: dict[Path, str | None] = {}
-    with contextlib.suppress(OSError, ValueError, AttributeError):
-        imported = {root / PAGES / name: blob for name, blob in json.loads(record.read_bytes()).items()}
+    record = local_folder(git.root) / PUBLICATIONS / f"{_key(root)}.json"
+    imported: dict[str, str | None] = {}
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        imported = dict(json.loads(record.read_bytes()))
     git_folder = common_git_folder(root)
     if not git_folder or not ((root / PAGES).is_dir() or imported):
         return
@@ -49,15 +48,29 @@ def _import(git: Git, root: Path, progress: Progress) -> None:
             if path.parent == root / PAGES and _is_published_page(path, mainline.read(file) or b"")
         }
     # Only changed pages are imported, so an `undo` holds until the next publication.
-    changed = [path for path, blob in pages.items() if imported.get(path) != blob]
-    dropped = {path for path in imported if path not in on_main and not os.path.lexists(path)}
+    changed = [path for path, blob in pages.items() if imported.get(_key(path)) != blob]
+    dropped = imported.keys() - map(_key, (*on_main, *(root / PAGES).glob("*")))
     if changed or dropped:
         from brain.ops.importing.batch import import_files
 
-        import_files(git, changed, 0, progress, restore=False, in_source=dropped.__contains__)
-        blobs = {path.name: blob for path, blob in (imported | pages).items() if path not in dropped}
+        import_files(
+            git,
+            changed,
+            0,
+            progress,
+            restore=False,
+            in_source=lambda path: _key(path) in dropped,
+            by_hook=True,
+        )
+        blobs = {key: blob for key, blob in imported.items() if key not in dropped}
+        blobs |= {_key(path): blob for path, blob in pages.items()}
         record.parent.mkdir(exist_ok=True)
         write_atomically(record, json.dumps(blobs).encode(), sync=False)
+
+
+def _key(path: Path) -> str:
+    """The record outlives a `forget`, so it holds no name."""
+    return layout.short_hash(str(path), 16)
 
 
 def _is_published_page(path: Path, committed: bytes) -> bool:
