@@ -15,7 +15,7 @@ from brain.ops import copy_registry
 from brain.ops.definition import operation
 from brain.ops.erasure import cleanup, document_scrubbing, file_scrubbing, purging, verification
 from brain.ops.erasure.scrubber import Scrubber
-from brain.ops.erasure.selection import ForgetRequest, tombstones_for
+from brain.ops.erasure.selection import ForgetRequest, report_tombstones, tombstones_for
 from brain.ops.erasure.sweeping import FORGET_POLICY, sweep
 from brain.ops.importing import captures
 from brain.ops.workspace import Workspace
@@ -200,8 +200,8 @@ def _apply_request(
             f"{path} does not parse, so Brain reads its last good version, which has the text to forget. "
             "Fix it first: `brain lint` shows the line."
         )
-    pairs = [(old, new) for old, new in changed_claims(tree) if old]
-    removed = [old for old, new in pairs if new is None]
+    _remove_reports(tree, scrubber)
+    removed = _removed_claims(tree)
     _add_to_log(
         tree,
         (Deletion(today(), "forgotten", old.id) for old in removed if old.id not in tree.tombstones.claims),
@@ -224,6 +224,21 @@ def _apply_request(
         changed=tuple(path for path in sorted(survives) if survives[path]),
         deleted=tuple(path for path in sorted(survives) if not survives[path]),
     )
+
+
+def _removed_claims(tree: Tree) -> list[StoredClaim]:
+    return [old for old, new in changed_claims(tree) if old and new is None]
+
+
+def _remove_reports(tree: Tree, scrubber: Scrubber) -> None:
+    """Forget the code check's reports on the removed claims, and record that in `scrubber`."""
+    if reports := list(report_tombstones(tree, [stored.claim for stored in _removed_claims(tree)])):
+        _add_to_log(tree, (entry for _, entry in reports))
+        paths = {file for path, _ in reports for file in (path, layout.summary_of(path))}
+        second = sweep(tree, sorted(paths))
+        scrubber.forgotten_sessions |= second.forgotten_sessions
+        for path, texts in second.old_texts.items():
+            scrubber.old_texts[path] |= texts
 
 
 def _removes_more(now: Forgotten, shown: Forgotten) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from clones import published
+from clones import objects_of, published
 from dream_script import role, script, write
 from host_logs import shell, write_log
 from in_process import brain
@@ -516,3 +516,14 @@ def test_a_plain_undo_passes_over_what_the_background_hook_committed(memory, sho
     hook(memory, "catch-up", shop)
     assert [entry.operation for entry in memory.log(limit=2)] == ["check-code", "import"]
     assert memory.undo().undone == remembered
+
+
+def test_a_report_is_forgotten_with_the_last_claim_that_it_is_about(memory, shop):
+    rounding, seeding = say(memory, shop, ROUNDING, SEEDING)
+    commit(shop, 12, {"scripts/seed.sh": None, "shop/invoice.py": None})
+    assert marked(memory) == {rounding, seeding}
+    (report,) = memory.path.glob("sessions/*/*/code-*/transcript.md")
+    memory.forget(seeding)
+    assert "seed.sh" not in report.read_text() and "round_total" in report.read_text()
+    assert len(memory.forget(session="s1", purge=True).sessions) == 2
+    assert not marked(memory) and b"round_total" not in objects_of(memory.path)

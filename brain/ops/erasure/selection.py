@@ -13,9 +13,9 @@ from brain.formats.claim import Claim
 from brain.formats.deletions import Deletion, mask_name, span_of
 from brain.formats.encoding import Encoding
 from brain.formats.phrases import CLIP, MARK, words_of
-from brain.formats.session import DOCUMENT, Session, Turn, is_same_message
+from brain.formats.session import CHECKOUT, DOCUMENT, Session, Turn, is_same_message
 from brain.formats.times import today
-from brain.formats.tombstones import opening_key, session_keys, text_key, turn_key
+from brain.formats.tombstones import claim_texts, opening_key, session_keys, text_key, turn_key
 from brain.formats.transcript import Transcript
 from brain.importers.checkouts import place_of
 from brain.ops.projects import naming, project_tombstones, tracking
@@ -68,8 +68,7 @@ def _why_unusable(phrase: str) -> str | None:
 
 def tombstones_for(tree: Tree, request: ForgetRequest) -> list[Deletion]:
     """The tombstones that the log lacks. Repeating a request gives none, and is not an error."""
-    # One salt for the whole log, so that a text is hashed once however many phrases there are.
-    salt = next((entry.salt for entry in tree.deletions if entry.salt), None) or secrets.token_hex(8)
+    salt = _salt(tree)
     if request.text is not None:
         entries = _phrase_tombstones(tree, salt, [request.text])
     elif request.session is not None:
@@ -82,6 +81,37 @@ def tombstones_for(tree: Tree, request: ForgetRequest) -> list[Deletion]:
         return []
     logged = {replace(entry, date="") for entry in tree.deletions}
     return [entry for entry in dict.fromkeys(entries) if replace(entry, date="") not in logged]
+
+
+def _salt(tree: Tree) -> str:
+    """One salt for the whole log, so that a text is hashed once however many phrases there are."""
+    return next((entry.salt for entry in tree.deletions if entry.salt), None) or secrets.token_hex(8)
+
+
+def report_tombstones(tree: Tree, removed: Sequence[Claim]) -> Iterator[tuple[str, Deletion]]:
+    """A report that code is gone repeats a name from a claim. It goes with the last claim that needs it."""
+    texts, salt = " ".join(text for claim in removed for text in claim_texts(claim) if text), _salt(tree)
+    marked = {gone.name for stored in claims.outdated(tree) for gone in stored.claim.mark.gone}
+    for info in sessions.list_all(tree) if removed else ():
+        if info.kind != CHECKOUT or not (session := tree.session(info.path)):
+            continue
+        citing = (
+            stored
+            for stored in claims.citing(tree, info.path)
+            if not all(map(layout.is_summary, stored.files))
+        )
+        needed = {one.turn for stored in citing for one in stored.claim.citations if one.path == info.path}
+        turns = [turn for turn in session.turns if turn.live]
+        names = {turn: turn.text.removeprefix("`").partition("`")[0] for turn in turns}
+        unneeded = [
+            turn
+            for turn, name in names.items()
+            if name in texts and name not in marked and turn.number not in needed
+        ]
+        if unneeded and unneeded == turns:
+            yield info.path, session_tombstone(salt, info.path, session)
+        else:
+            yield from ((info.path, turn_tombstone(salt, session, turn)) for turn in unneeded)
 
 
 def _phrase_tombstones(tree: Tree, salt: str, texts: list[str]) -> Iterator[Deletion]:
