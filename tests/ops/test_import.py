@@ -308,3 +308,10 @@ def test_a_tool_turn_edited_far_from_its_start_is_an_edit(memory):
     for verdict in ("FAILED", "PASSED"):
         imported(memory, session("s1", "Build", ("tool", "x" * 300 + verdict)))
     assert [(text[0], text[-6:]) for text in stored(memory)["s1"][1:]] == [("-", "FAILED"), ("x", "PASSED")]
+
+
+def test_a_session_in_two_files_is_counted_once(memory, tmp_path):
+    files = [tmp_path / "a.json", tmp_path / "b.json"]
+    for file in files:
+        file.write_text(json.dumps(session("s1", "I like tea.")), encoding="utf-8")
+    assert [counts(memory.import_paths(files)) for _ in range(2)] == [(1, 0, 0), (0, 0, 1)]

@@ -213,7 +213,8 @@ class _Batch:
         self.written: dict[str, tuple[str, Path]] = {}
         """The title and source file of each transcript added or updated."""
         self._added: set[str] = set()
-        self._read = self._unchanged = self._redacted = 0
+        self._unchanged: set[str] = set()
+        self._read = self._redacted = 0
         self._tool_chars = tool_chars
         self._progress = progress
         self._selection = selection
@@ -372,7 +373,7 @@ class _Batch:
         elif not self._add:
             return None
         if session == stored:
-            self._unchanged += 1
+            self._unchanged.add(path or session.id)
             return None
         if path is None and layout.transcript_path(layout.slug(session.id), session.started) in self._deleted:
             return None
@@ -388,7 +389,7 @@ class _Batch:
         if path not in self.tree.change:
             # A second copy of the session reverted the first copy's change.
             del self.written[path]
-            self._unchanged += 1
+            self._unchanged.add(path)
         return path if path in self.written else None
 
     def _update(self, path: str, session: Session) -> None:
@@ -425,7 +426,7 @@ class _Batch:
         return ImportResult(
             added=len(self._added),
             updated=len(self.written) - len(self._added),
-            unchanged=self._unchanged,
+            unchanged=len(self._unchanged - self.written.keys()),
             skipped=tuple(Skipped(path=n.path, reason=n.reason) for n in self.notices if n.lost),
             notices=tuple(Skipped(path=n.path, reason=n.reason) for n in self.notices if not n.lost),
             redacted=self._redacted,
