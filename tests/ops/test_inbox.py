@@ -89,6 +89,14 @@ def test_items_are_ordered_and_have_their_evidence(shop):
     assert [item.text for item in shop.inbox(group="Shop", limit=1).items] == [REDIS]
 
 
+def test_a_rule_that_was_said_again_comes_before_one_said_once(shop):
+    text, quote = "The owner wants small commits.", "I want small commits."
+    both = [{"session": name, "quote": quote} for name in ("s2", "s3")]
+    dream(shop, "s2", [], said=[quote])
+    dream(shop, "s3", [(text, quote, {"kind": "instruction", "evidence": both})], day=3)
+    assert texts(shop)[:2] == [text, RULE]
+
+
 def test_listing_loses_nothing_and_dreams_add_up(shop):
     before = head(shop)
     assert (

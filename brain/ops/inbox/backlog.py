@@ -196,12 +196,15 @@ def _group_of(item: Item) -> str:
 
 
 def _in_order(tree: Tree, items: list[Item]) -> tuple[list[InboxGroup], dict[str, Item]]:
-    def rank(item: Item) -> tuple[bool, int, int]:
+    def rank(item: Item) -> tuple[bool, bool, int, int, int]:
         kind = _kind_of(item.stored.claim) if item.stored else None
+        said_in = {citation.path for citation in item.stored.claim.citations} if item.stored else ()
         return (
             item.change == "closed",
-            _KINDS.index(kind) if kind in _KINDS else len(_KINDS),
+            kind not in _KINDS,
             -len(item.replaced),
+            -len(said_in),
+            _KINDS.index(kind) if kind in _KINDS else 0,
         )
 
     by_group: dict[str, dict[str, Item]] = {}
