@@ -12,6 +12,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, MutableMapping
+from operator import attrgetter
 from pathlib import Path
 
 from brain.disk import write_atomically
@@ -31,6 +32,10 @@ WAITING_FOR_LOCK = "Waiting for another write"
 """The task that a writer reports as its progress while another has the lock."""
 _ORPHAN_SECONDS = 2.0
 _MAX_PACKS = 40
+_MERGE_FACTOR, _MERGE_ALL = 8, 1000
+"""A pack stays apart if it has this many times the objects of the smaller ones."""
+_MAX_DELTAS = 200
+"""A growing file is stored whole once in this many versions."""
 _PATHS_LISTED = 20
 _BYTE_EXACT = b"* -text -filter -ident -working-tree-encoding\n"
 # Git 3 defaults to SHA-256 and reftable. Not every host or editor supports those, and hooks read the branch
@@ -233,11 +238,23 @@ class Transaction:
         for report in self._git.directory.glob("fast_import_crash_*"):
             report.unlink(missing_ok=True)
         if self._journal.exists() and not self._journal.stat().st_size:
-            if sum(1 for _ in self._git.directory.glob("objects/pack/*.pack")) > self._max_packs:
-                self._git.attempt("repack", "-d", "-q", "--geometric=2")
+            self._repack()
             # Keep the empty journal after Git was killed: it tells the next write to clear stale lock files.
             if not self._git.was_killed:
                 self._journal.unlink()
+
+    def _repack(self) -> None:
+        """Merge the packs with few objects. Each pack that stays apart has its own copy of a grown file."""
+        packs = list(self._git.directory.glob("objects/pack/*.pack"))
+        if len(packs) <= self._max_packs:
+            return
+        with contextlib.suppress(OSError):
+            sizes = [
+                status.st_size for status in sorted(map(Path.stat, packs), key=attrgetter("st_mtime_ns"))
+            ]
+            # Merge them all if that writes only a few times what the last commit did.
+            factor = _MERGE_ALL if sum(sizes) <= _MERGE_FACTOR * sizes[-1] else _MERGE_FACTOR
+            self._git.attempt("repack", "-d", "-q", f"--geometric={factor}", f"--depth={_MAX_DELTAS}")
 
 
 def _reject_conflict_markers(git: Git, paths: list[str]) -> None:
