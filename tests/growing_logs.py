@@ -1,7 +1,10 @@
 """Random logs in which later records now and then bear on earlier ones, in every way that a host allows."""
 
+from datetime import UTC, datetime, timedelta
+
 from transcripts import at, completed, event, item, rollout, uid
 
+from brain.formats.session import Session, Turn
 from brain.text.own_output import DREAM_MARK
 
 _ODD_PROMPTS = (
@@ -122,3 +125,36 @@ def codex_log(random, size, oddness):
     while len(records) < size:
         (random.choice(odd) if random.random() < oddness else exchange)()
     return records
+
+
+def worked_session(random, size):
+    """A session over several days and branches, in which calls are answered late, twice or never."""
+    turns, waiting, start = [], [], datetime(2026, 1, 1, tzinfo=UTC)
+    commands = ("git status", "git commit", "git branch --show-current", "cat a.py b.py", "sed -i x a.py")
+    outputs = (
+        "On branch main",
+        "On branch eng-12-login",
+        "HEAD",
+        "[main abcdef1] Fix ENG-12",
+        "fatal: no such a file",
+    )
+    for number in range(1, size + 1):
+        time = start + timedelta(hours=number + random.choice([0, 0, 0, -20]))
+        more = {"time": time, "withdrawn": random.random() < 0.1}
+        kind = random.choice(["user", "agent", "assistant", "assistant", "call", "call", "result", "result"])
+        if kind == "call":
+            tool = random.choice(["Bash", "Bash", "Read", "Edit"])
+            path = random.choice(["a.py", "/work/shop/a.py", "b.py"])
+            text = f"command: {random.choice(commands)}" if tool == "Bash" else f"file_path: {path}"
+            turns.append(Turn(number, "tool", text, tool, part="call", **more))
+            waiting.append(number)
+        elif kind == "result" and waiting:
+            call = random.choice(waiting) if random.random() < 0.03 else waiting.pop()
+            part = random.choice(["result", "result", "error"])
+            turns.append(Turn(number, "tool", random.choice(outputs), part=part, answers=call, **more))
+        else:
+            text = random.choice(["hi", "", f"Now fix ticket ENG-{number % 3 + 11} please"])
+            turns.append(Turn(number, kind.replace("result", "user"), text, **more))
+    switches = sorted(random.sample(range(1, size), 3))
+    branches = tuple((number, random.choice(["main", "HEAD", "eng-12-login"])) for number in switches)
+    return Session("log", tuple(turns), project="/work/shop", branches=branches)

@@ -1,25 +1,27 @@
 """Parse and write a session's Markdown transcript. Turn text is block-quoted, so it cannot forge a turn."""
 
+import contextlib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
-from typing import cast, overload
+from typing import cast
 
 from brain.errors import FormatError
 from brain.formats import frontmatter, markup
 from brain.formats.encoding import Encoding, storable, text_lines
 from brain.formats.frontmatter import FrontMatter
+from brain.formats.lazy_turns import Lazy
 from brain.formats.order import Order
 from brain.formats.session import ROLES, Role, Session, ToolPart, Turn
 from brain.formats.times import format_instant, start_of
 from brain.text.words import fold_space
 
 # These start with a literal, not with `^`, which makes searching many times faster.
-_BEFORE_HEADING = re.compile(r"\n## t\d+[ \t]*\r?$", re.MULTILINE)
+_BEFORE_HEADING = re.compile(r"\n## t[0-9]+[ \t]*\r?$", re.MULTILINE)
 _BEFORE_HEADING_BYTES = re.compile(_BEFORE_HEADING.pattern.encode(), re.MULTILINE)
 _QUOTED_LINE = re.compile(r"\n> ?(.*)")
 _TURN = re.compile(
@@ -49,12 +51,14 @@ class Transcript:
     front: FrontMatter
     head: str
     """The text before the first turn. `head` and `chunks` (one for each turn) make up the whole file."""
-    chunks: tuple[str, ...]
+    chunks: Sequence[str]
     encoding: Encoding
 
     @classmethod
     def parse(cls, data: bytes, like: "Transcript | None" = None) -> "Transcript":
         """A turn whose text is the same in `like` is taken from there, which only saves time."""
+        if like and isinstance(like.chunks, Lazy) and (grown := cls._grown(data, like.chunks)):
+            return grown
         encoding, text = Encoding.read(data)
         if encoding.bad_line:
             raise TranscriptError(encoding.bad_line, "the file is not UTF-8")
@@ -80,22 +84,65 @@ class Transcript:
                 raise TranscriptError(line, str(error)) from None
         return cls(_read_session(front, tuple(turns)), front, head, tuple(chunks), encoding)
 
-    def lines(self) -> list[int]:
-        """The line number of each turn's heading."""
-        line, numbers = self.head.count("\n") + 1, []
-        for chunk in self.chunks:
+    @classmethod
+    def lazy(cls, data: bytes, turns: int) -> "Transcript":
+        """A transcript that is known to be valid. Its turns are parsed on access, also in a longer one."""
+        return cls._grown(data, Lazy(data, _offsets(data, turns), _read_chunk)) or cls.parse(data)
+
+    @classmethod
+    def _grown(cls, data: bytes, known: Lazy[str]) -> "Transcript | None":
+        """Parse only the front matter and what follows the known turns. None if `parse` must decide."""
+        first = _BEFORE_HEADING_BYTES.search(data)
+        start = first.start() + 1 if first else 0
+        if not (start and (end := known.end_in(data, start))):
+            return None
+        encoding, head = Encoding.read(data[:start])
+        front = FrontMatter.parse(head)
+        rest = [match.start() + 1 for match in _BEFORE_HEADING_BYTES.finditer(data, end - 1)]
+        if encoding != Encoding() or front.error or rest[:1] != [end]:
+            return None
+        shift = start - known.offsets[0]
+        offsets = [*(offset + shift for offset in known.offsets[:-2]), *rest, len(data)]
+        turns = Lazy(data, offsets, _read_raw_turn)
+        with contextlib.suppress(FormatError, UnicodeDecodeError):
+            if turns[-len(rest) :]:
+                return cls(
+                    _read_session(front, turns), front, head, Lazy(data, offsets, _read_chunk), encoding
+                )
+        return None
+
+    def lines(self, skipped: int = 0) -> list[int]:
+        """The line number of each turn's heading, after the first `skipped` turns."""
+        chunks, numbers = self.chunks, []
+        if isinstance(chunks, Lazy):
+            line = chunks.data.count(b"\n", 0, chunks.offsets[min(skipped, len(chunks))]) + 1
+        else:
+            line = sum(text.count("\n") for text in (self.head, *chunks[:skipped])) + 1
+        for chunk in chunks[skipped:]:
             numbers.append(line)
             line += chunk.count("\n")
         return numbers
 
-    def to_bytes(self, session: Session | None = None) -> bytes:
-        """The file, updated to a later state of its session. Unchanged turns keep their bytes."""
-        session, newline = session or self.session, self.encoding.newline
+    def _head_for(self, session: Session) -> str:
         front, old_fields = self.front, _fields(self.session)
         for key, value in _fields(session).items():
             if value != old_fields[key]:
-                front = front.with_field(key, value, newline)
-        parts = [front.raw + self.head[len(self.front.raw) :]]
+                front = front.with_field(key, value, self.encoding.newline)
+        return front.raw + self.head[len(self.front.raw) :]
+
+    def with_turns(self, session: Session, turns: Sequence[Turn]) -> bytes:
+        """The file with the session's front matter, and more turns that were said after its last one."""
+        chunks = self.chunks
+        if not (turns and isinstance(chunks, Lazy) and chunks.data.endswith(b"\n")):
+            return self.to_bytes(replace(session, turns=(*self.session.turns, *turns)))
+        added = ("" if chunks.data.endswith(b"\n\n") else "\n") + "\n".join(map(_format_turn, turns))
+        head, kept = self._head_for(session), memoryview(chunks.data)[chunks.offsets[0] :]
+        return b"".join((self.encoding.encode(head), kept, self.encoding.encode(added)))
+
+    def to_bytes(self, session: Session | None = None) -> bytes:
+        """The file, updated to a later state of its session. Unchanged turns keep their bytes."""
+        session, newline = session or self.session, self.encoding.newline
+        parts = [self._head_for(session)]
         pointers, old_pointers = _pointers(session), _pointers(self.session)
         for turn in session.turns:
             pointer, old = pointers.get(turn.number, ""), self.session.turn(turn.number)
@@ -123,32 +170,21 @@ def header_of(session: Session) -> str:
 def parse_lazily(data: bytes, header: str, turns: int) -> Session:
     """The session of a transcript that is known to be valid. Each turn is parsed on first access."""
     utf8 = data if data.startswith(b"---") else Encoding.read(data)[1].encode()
-    return _read_session(FrontMatter(fields=json.loads(header)), _LazyTurns(utf8, turns))
+    lazy = Lazy(utf8, _offsets(utf8, turns), _read_raw_turn)
+    return _read_session(FrontMatter(fields=json.loads(header)), lazy)
 
 
-class _LazyTurns(Sequence[Turn]):
-    def __init__(self, data: bytes, count: int) -> None:
-        self._data = data
-        # Counted from the end, since a comment in the front matter can look like a heading.
-        offsets = [*(match.start() + 1 for match in _BEFORE_HEADING_BYTES.finditer(data)), len(data)]
-        self._offsets = offsets[-count - 1 :]
-        self._parsed: dict[int, Turn] = {}
+def _offsets(data: bytes, turns: int) -> list[int]:
+    """Counted from the end, since a comment in the front matter can look like a heading."""
+    return [*(match.start() + 1 for match in _BEFORE_HEADING_BYTES.finditer(data)), len(data)][-turns - 1 :]
 
-    def __len__(self) -> int:
-        return len(self._offsets) - 1
 
-    @overload
-    def __getitem__(self, index: int) -> Turn: ...
-    @overload
-    def __getitem__(self, index: slice) -> tuple[Turn, ...]: ...
-    def __getitem__(self, index: int | slice) -> Turn | tuple[Turn, ...]:
-        if isinstance(index, slice):
-            return tuple(self[position] for position in range(len(self))[index])
-        index = range(len(self))[index]
-        if index not in self._parsed:
-            chunk = self._data[self._offsets[index] : self._offsets[index + 1]].decode()
-            self._parsed[index] = _read_turn(index + 1, chunk.replace("\r\n", "\n"))
-        return self._parsed[index]
+def _read_chunk(number: int, chunk: str) -> str:
+    return chunk
+
+
+def _read_raw_turn(number: int, chunk: str) -> Turn:
+    return _read_turn(number, chunk.replace("\r\n", "\n"))
 
 
 def render(session: Session) -> bytes:

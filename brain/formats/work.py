@@ -5,11 +5,14 @@ The record holds only what the turns show. Interpreting it is left to a model.
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from brain.formats.layout import project_short_name
+from brain.formats.lazy_turns import user_turns
+from brain.formats.order import Order
 from brain.formats.phrases import MARK
 from brain.formats.session import NO_BRANCH, Session, Turn
 from brain.formats.times import format_instant
@@ -23,6 +26,7 @@ Kind = Literal["day", "branch", "read", "changed", "command", "error", "commit",
 RECORDED = "record"
 """The attribute that marks a claim generated from the work record. Its value is the kind of line."""
 
+_PERIODS = ("day", "branch")
 _PROMPT_CHARACTERS = 240
 _COMMAND_CHARACTERS = 600
 _ERROR_CHARACTERS = 140
@@ -73,19 +77,102 @@ class Entry(NamedTuple):
     """For an entry taken from a tool result, the turn number of the call."""
 
 
+class WorkRecord(NamedTuple):
+    entries: list[Entry]
+    """In the order of their turns. Files inside the project are relative to its root."""
+    branch: str = NO_BRANCH
+    """The branch at the session's end."""
+
+
 def work_record(session: Session) -> list[Entry]:
-    """The entries in the order of their turns. Files inside the project are relative to its root."""
+    return whole_record(session).entries
+
+
+def whole_record(session: Session) -> WorkRecord:
     if session.kind != "conversation":
-        return []
-    calls = tool_calls_of(session)
+        return WorkRecord([])
+    return _record(session, WorkRecord([]), session.in_order(), tool_calls_of(session))
+
+
+def extended_record(record: WorkRecord, old: Session, new: Session) -> WorkRecord | None:
+    """The record of `new`, which has `old`'s turns and more, from `old`'s. None if all turns must be read."""
+    count = len(old.turns)
+    added = new.turns[count:]
+    # A call that was answered only now is read again, with all that came after it.
+    first = min([count + 1, *(turn.answers for turn in added if turn.answers)])
+    turns = new.turns[first - 1 :]
+    answers = [turn.answers for turn in turns if turn.role == "tool" and turn.part != "call"]
+    branches = tuple(change for change in new.branches if change[0] <= count)
+    if (
+        (old.kind, old.root, old.started, old.order, old.branches)
+        != ("conversation", new.root, new.started, new.order, branches)
+        or new.kind != old.kind
+        or sum(map(len, new.order.runs)) >= first
+        or None in answers
+        or len(set(answers)) < len(answers)
+    ):
+        return None
+    periods = {(entry.kind, entry.value): entry for entry in record.entries if entry.kind in _PERIODS}
+    continued = {("branch", record.branch), *(("day", _day(new, turn)) for turn in added)}
+    openings = {key: _opening(old, entry) for key, entry in periods.items() if key in continued}
+    if not all(openings.values()):
+        return None
+    kept = [entry for entry in record.entries if entry.kind in _PERIODS or (entry.call or entry.turn) < first]
+    calls = tool_calls_of(replace(new, turns=turns, order=Order()))
+    return _record(new, record._replace(entries=kept), added, calls, lambda *key: openings.get(key, []))
+
+
+def _opening(session: Session, period: Entry) -> list[Turn]:
+    """Two turns that stand for all of a period's in `first_prompt`. Empty if it has no reply yet."""
+    for turn in session.later(period.turn):
+        if (
+            turn.role == "assistant"
+            and turn.live
+            and (period.kind != "day" or _day(session, turn) == period.value)
+        ):
+            return [session.turns[period.turn - 1], turn]
+    return []
+
+
+def _record(
+    session: Session,
+    earlier: WorkRecord,
+    turns: Sequence[Turn],
+    calls: Sequence[Call],
+    opening: Callable[[Kind, str], list[Turn]] = lambda kind, value: [],
+) -> WorkRecord:
+    """Add these turns and calls to the record of the earlier ones."""
+
+    def kept(*kinds: Kind) -> list[Entry]:
+        return [entry for entry in earlier.entries if entry.kind in kinds]
+
+    def periods(kind: Kind, added: dict[str, list[Turn]], restarted: Sequence[str] = ()) -> Iterator[Entry]:
+        yield from (entry for entry in kept(kind) if not (added.get(entry.value) or entry.value in restarted))
+        for value, own in added.items():
+            if own:
+                yield _period_entry(
+                    session, kind, value, own if value in restarted else opening(kind, value) + own
+                )
+
+    def position(entry: Entry) -> int:
+        return session.order.position(entry.turn)
+
     runs = [(call, project_steps(call.command, session.root, call.folder)) for call in calls if call.command]
-    entries = [*_days(session), *_branches(session, runs), *_files(session, calls, runs)]
+    branches, switches = _branches(session, turns, runs, earlier.branch)
+    entries = [
+        *periods("day", _days(session, turns)),
+        *periods("branch", branches, switches),
+        *_files(session, calls, runs, kept("read", "changed")),
+        *kept("command", "error", "commit", "pull_request"),
+    ]
     for call, steps in runs:
         entries += _command_entries(session, call, steps)
     # A name with a forgotten part no longer identifies anything.
-    entries = [entry for entry in entries if entry.kind == "command" or MARK not in entry.value]
-    return sorted(
-        (*entries, *_tickets(session, entries)), key=lambda entry: session.order.position(entry.turn)
+    entries = sorted(
+        (entry for entry in entries if entry.kind == "command" or MARK not in entry.value), key=position
+    )
+    return WorkRecord(
+        sorted((*entries, *_tickets(session, entries)), key=position), (earlier.branch, *switches)[-1]
     )
 
 
@@ -151,31 +238,39 @@ def _period_entry(session: Session, kind: Kind, value: str, turns: Sequence[Turn
     return Entry(kind, value, (prompt or turns[0]).number, _time(session, turns[-1].number), asked)
 
 
-def _days(session: Session) -> Iterator[Entry]:
+def _day(session: Session, turn: Turn) -> str | None:
+    time = session.time_of(turn)
+    return time.date().isoformat() if time else None
+
+
+def _days(session: Session, turns: Sequence[Turn]) -> dict[str, list[Turn]]:
     days: dict[str, list[Turn]] = {}
-    for turn in session.in_order():
-        if turn.live and (time := session.time_of(turn)):
-            days.setdefault(time.date().isoformat(), []).append(turn)
-    return (_period_entry(session, "day", day, turns) for day, turns in days.items())
+    for turn in turns:
+        if turn.live and (day := _day(session, turn)):
+            days.setdefault(day, []).append(turn)
+    return days
 
 
-def _branches(session: Session, runs: Sequence[tuple[Call, list[Step]]]) -> Iterator[Entry]:
-    """The branches that the host logged or that Git's output shows."""
+def _branches(
+    session: Session, turns: Sequence[Turn], runs: Sequence[tuple[Call, list[Step]]], branch: str
+) -> tuple[dict[str, list[Turn]], list[str]]:
+    """Each branch's turns since the last switch to it, and the switches, as the host or Git shows them."""
     shown = {
         call.result.number: name
         for call, steps in runs
         if call.result and (name := _branch_in_output(call, steps))
     }
     changes = shown | dict(session.branches)
-    branches: dict[str, list[Turn]] = {}
-    branch = NO_BRANCH
-    for turn in session.in_order() if changes else ():
+    branches: dict[str, list[Turn]] = {branch: []}
+    switches = []
+    for turn in turns:
         if changes.get(turn.number, branch) != branch:
             branch = changes[turn.number]
             branches[branch] = []
+            switches.append(branch)
         if turn.live and branch != NO_BRANCH:
             branches[branch].append(turn)
-    return (_period_entry(session, "branch", name, turns) for name, turns in branches.items() if turns)
+    return branches, switches
 
 
 def _branch_in_output(call: Call, steps: Sequence[Step]) -> str | None:
@@ -191,9 +286,9 @@ def _branch_in_output(call: Call, steps: Sequence[Step]) -> str | None:
 
 
 def _files(
-    session: Session, calls: Sequence[Call], runs: Sequence[tuple[Call, list[Step]]]
+    session: Session, calls: Sequence[Call], runs: Sequence[tuple[Call, list[Step]]], earlier: Sequence[Entry]
 ) -> Iterator[Entry]:
-    read, changed = files_read(calls), files_changed(calls)
+    read, changed = list(files_read(calls).items()), list(files_changed(calls).items())
     for call, steps in runs:
         for step in steps if call.status == 0 else ():
             if step.program in ("cat", "head", "tail", "nl", "sed"):
@@ -202,12 +297,14 @@ def _files(
                     _FILE_NAME.fullmatch, map(strip_quotes, step.words[1:][-1 if in_place else 0 :])
                 ):
                     path = posixpath.join(step.folder, name)
-                    (changed if in_place else read).setdefault(path, call.turn.number)
-    by_kind: tuple[tuple[Kind, dict[str, int]], ...] = (("read", read), ("changed", changed))
+                    (changed if in_place else read).append((path, call.turn.number))
+    by_kind: tuple[tuple[Kind, list[tuple[str, int]]], ...] = (("read", read), ("changed", changed))
     for kind, files in by_kind:
-        latest_first = sorted(files.items(), key=lambda item: -session.order.position(item[1]))
-        for path, turn in {project_path(path, session.root): turn for path, turn in latest_first}.items():
-            yield Entry(kind, path, turn, _time(session, turn))
+        first = {entry.value: entry for entry in earlier if entry.kind == kind}
+        for written, turn in sorted(files, key=lambda item: session.order.position(item[1])):
+            if (path := project_path(written, session.root)) not in first:
+                first[path] = Entry(kind, path, turn, _time(session, turn))
+        yield from first.values()
 
 
 def _command_entries(session: Session, call: Call, steps: Sequence[Step]) -> Iterator[Entry]:
@@ -254,7 +351,7 @@ def _tickets(session: Session, entries: Sequence[Entry]) -> Iterator[Entry]:
             if titled and not _STANDARD.match(key.upper()):
                 first_turns.setdefault(key.upper(), entry.turn)
     if session.project or any(turn.role == "tool" for turn in session.turns):
-        texts += [(turn.number, turn.text) for turn in session.turns if turn.role == "user" and turn.live]
+        texts += [(turn.number, turn.text) for turn in user_turns(session)]
     for number, text in sorted(texts, key=lambda item: (session.order.position(item[0]), item[1])):
         for key in _ticket_ids(without_own_output(text)):
             first_turns[key] = min(number, first_turns.get(key, number), key=session.order.position)

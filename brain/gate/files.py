@@ -6,6 +6,7 @@ from dataclasses import replace
 from brain.errors import Finding
 from brain.formats import layout
 from brain.formats.encoding import Encoding
+from brain.formats.lazy_turns import unchanged_turns
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript, TranscriptError
 from brain.gate import forgotten, form
@@ -91,7 +92,8 @@ def transcript_secrets(
     new = transcript.session
     if old is None or (old.title, old.project) != (new.title, new.project):
         yield from form.check_text_secrets(path, 1, "\n".join(filter(None, (new.id, new.title, new.project))))
-    for turn, line in list(zip(new.turns, transcript.lines(), strict=True))[len(old.turns) if old else 0 :]:
+    stored = len(old.turns) if old else 0
+    for turn, line in zip(new.turns[stored:], transcript.lines(stored), strict=True):
         if turn.text not in redacted:
             yield from form.check_text_secrets(path, line, turn.text)
 
@@ -104,7 +106,8 @@ def broken_transcript(path: str, error: TranscriptError) -> Finding:
 
 
 def _only_grew(old: Session, new: Session) -> bool:
-    pairs = zip(old.turns, new.turns, strict=False)
+    unchanged = unchanged_turns(old, new)
+    pairs = zip(old.turns[unchanged:], new.turns[unchanged:], strict=False)
     same = all(
         before is after or before == replace(after, withdrawn=before.withdrawn) for before, after in pairs
     )

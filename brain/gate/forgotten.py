@@ -9,6 +9,7 @@ from brain.formats.blocks import Block
 from brain.formats.deletions import mask_name
 from brain.formats.document import Document
 from brain.formats.encoding import Encoding
+from brain.formats.lazy_turns import unchanged_turns
 from brain.formats.session import Session
 from brain.formats.tombstones import claim_texts
 from brain.gate.edits import Edit
@@ -58,7 +59,9 @@ def check_session(tree: Tree, path: str, old: Session | None, new: Session) -> I
     labels = {new.id, new.title, new.project, new.source_id, *new.project_aliases}
     labels -= {old.id, old.title, old.project, old.source_id, *old.project_aliases} if old else set()
     written = (
-        turn for turn in new.turns if not (old and (was := old.turn(turn.number)) and was.text == turn.text)
+        turn
+        for turn in new.turns[unchanged_turns(old, new) :]
+        if not (old and (was := old.turn(turn.number)) and was.text == turn.text)
     )
     if tombstones.phrases.found_in(*labels) or any(
         tombstones.scrub_turn(new.id, turn) != turn for turn in written

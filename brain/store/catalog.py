@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,11 +18,12 @@ from urllib.parse import quote
 from brain.errors import FormatError, StoreError
 from brain.formats import layout
 from brain.formats.document import Document
+from brain.formats.lazy_turns import Lazy
 from brain.formats.scope import Visibility
 from brain.formats.session import Session
 from brain.formats.transcript import Transcript
 from brain.progress import Progress, track
-from brain.store import catalog_tables, history, last_good, origins
+from brain.store import catalog_tables, history, last_good, origins, worktree
 from brain.store.catalog_tables import LayerWriter
 from brain.store.git import OBJECT_ID, Git
 from brain.store.legacy_guesses import GuessFinder
@@ -39,13 +40,19 @@ _OPENING = threading.Lock()
 
 
 class _TranscriptParser:
-    """A transcript is often parsed right after its previous version, which has most of its turns."""
+    """One write reads a transcript's old and new version several times, and they share most turns."""
 
-    _last: Transcript | None = None
+    def __init__(self) -> None:
+        self._recent: list[tuple[bytes, Transcript]] = []
 
     def __call__(self, data: bytes) -> Transcript:
-        self._last = transcript = Transcript.parse(data, self._last)
+        known = next((transcript for other, transcript in self._recent if other == data), None)
+        transcript = known or Transcript.parse(data, self._recent[0][1] if self._recent else None)
+        self.remember(data, transcript)
         return transcript
+
+    def remember(self, data: bytes, transcript: Transcript) -> None:
+        self._recent = [(data, transcript), *(pair for pair in self._recent if pair[0] != data)][:2]
 
 
 class Catalog:
@@ -56,8 +63,9 @@ class Catalog:
         self.git = git
         self.commit = ""
         self._progress = progress
-        self.transcript = lru_cache(maxsize=2)(_TranscriptParser())
-        """Parse a transcript. One write reads its old and its new version several times."""
+        self.transcript = _TranscriptParser()
+        self.read_transcript = lru_cache(maxsize=1)(partial(worktree.read_blob, git))
+        """Read a committed transcript, by path and blob. One write does so several times."""
         self._file: Path | None = None
         self._guesses: dict[str, GuessFinder] = {}
         self._pending_origins: set[str] = set()
@@ -188,13 +196,23 @@ class Catalog:
             layer.document(document, earlier, guesses.in_document(document))
         elif layout.is_transcript(path):
             if session := self._session_or_none(content):
-                layer.session(path, session, parses=True)
+                layer.session(path, session, parses=True, before=self._version_before(layer, path, session))
             elif session := last_good.session(self.git, self.commit, path):
                 layer.session(path, session, parses=False)
         elif path == layout.DELETIONS:
             layer.deletions(content)
         elif layout.is_rules(path):
             layer.rules(path, content)
+
+    def _version_before(self, layer: LayerWriter, path: str, session: Session) -> Session | None:
+        """The committed version of an overlaid session, if it is parsed lazily and so costs little."""
+        if not (layer.is_overlay and isinstance(session.turns, Lazy)):
+            return None
+        query = (
+            "SELECT blob FROM main.files JOIN main.sessions USING (path) WHERE path = ? AND header NOTNULL"
+        )
+        row = self._connection.execute(query, (path,)).fetchone()
+        return self._session_or_none(self.read_transcript(path, row[0])) if row else None
 
     def session_in(self, path: str, data: bytes) -> Session | None:
         """Parse a transcript. If it does not parse, use its last good version."""

@@ -15,12 +15,13 @@ from brain.formats import deletions, layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Citation, Claim
 from brain.formats.document import HISTORY, RELATED, Document
+from brain.formats.lazy_turns import unchanged_turns
 from brain.formats.outdated import Gone, Mark
 from brain.formats.scope import rules_project
 from brain.formats.session import Session
 from brain.formats.times import format_instant, start_of
 from brain.formats.transcript import header_of
-from brain.formats.work import RECORDED, work_record
+from brain.formats.work import RECORDED, Entry, WorkRecord, extended_record, whole_record
 from brain.logic.parser import parse_fact
 from brain.logic.terms import Symbol, Value
 from brain.store import cue_rows, previews
@@ -32,9 +33,9 @@ from brain.text.words import clip, fold_space, stems
 _TABLES = {
     # `folded` is the path without case. `name` is the key that wikilinks look up.
     "files": ("blob, folded, name", ["folded", "name"]),
-    # `moment` is `started` as a Unix time. `header` is the front matter as JSON.
+    # `moment` is `started` as a Unix time. `header` is the front matter as JSON. `branch` is the last one.
     "sessions": (
-        "id, source, source_id, kind, title, started, moment, project, turns, month, header",
+        "id, source, source_id, kind, title, started, moment, project, turns, month, header, branch",
         ["id", "source_id", "month", "kind, moment", "project, moment"],
     ),
     "turn_keys": ("key, turn", ["key"]),
@@ -166,6 +167,7 @@ class LayerWriter:
     def __init__(self, connection: sqlite3.Connection, layer: str) -> None:
         self._connection = connection
         self._layer = layer
+        self.is_overlay = layer == "temp"
         self._stale_transcripts: set[str] = set()
         """The transcripts whose `cited_turns` may be out of date."""
 
@@ -192,22 +194,38 @@ class LayerWriter:
         if layout.is_transcript(path):
             self._stale_transcripts.add(path)
 
-    def session(self, path: str, session: Session, *, parses: bool) -> None:
-        """If the file does not parse, pass its last good version with `parses=False`."""
+    def session(self, path: str, session: Session, *, parses: bool, before: Session | None = None) -> None:
+        """If the file does not parse, pass its last good version with `parses=False`.
+
+        In the overlay, `before` may give the committed version. Its rows are reused if it only gained turns.
+        """
         self._clear(path, _SESSION_TABLES)
+        kept, record = 0, None
+        if before and _only_gained_turns(before, session):
+            kept, record = len(before.turns), extended_record(self._committed_record(path), before, session)
+            self._connection.execute(
+                "INSERT INTO temp.turn_keys SELECT * FROM main.turn_keys WHERE path = ?", (path,)
+            )
+        record = record or whole_record(session)
         started = session.started
         when = (format_instant(started), started.timestamp()) if started else (None, None)
         named = (session.id, session.source, session.source_id or session.id, session.kind, session.title)
         header = header_of(session) if parses else None
-        rest = (session.project, len(session.turns), layout.month_of(path), header)
+        rest = (session.project, len(session.turns), layout.month_of(path), header, record.branch)
         self._insert("sessions", [(path, *named, *when, *rest)])
-        self._insert("turn_keys", [(path, turn.key, turn.number) for turn in session.turns if turn.key])
-        self._insert("previews", list(previews.session_previews(path, session)))
         self._insert(
-            "work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in work_record(session)]
+            "turn_keys", [(path, turn.key, turn.number) for turn in session.turns[kept:] if turn.key]
         )
+        self._insert("previews", list(previews.session_previews(path, session)))
+        self._insert("work", [(path, *entry, work_key(entry.kind, entry.value)) for entry in record.entries])
         if session.kind == "conversation":
             self._insert("prompts", [(path, cue_rows.prompt_terms(session))])
+
+    def _committed_record(self, path: str) -> WorkRecord:
+        execute = self._connection.execute
+        entries = f"SELECT {', '.join(Entry._fields)} FROM main.work WHERE path = ? ORDER BY rowid"
+        (branch,) = execute("SELECT branch FROM main.sessions WHERE path = ?", (path,)).fetchone()
+        return WorkRecord(list(map(Entry._make, execute(entries, (path,)))), branch)
 
     def session_from_overlay(self, path: str) -> bool:
         """Copy a transcript's rows from the overlay, unless it did not parse: those depend on the commit."""
@@ -319,6 +337,11 @@ class LayerWriter:
                 self._insert(
                     "terms", [(path, identifier, term) for term in set(stems(markup.plain(claim.text)))]
                 )
+
+
+def _only_gained_turns(old: Session, new: Session) -> bool:
+    unchanged = unchanged_turns(old, new)
+    return old.turns[unchanged:] == new.turns[unchanged : len(old.turns)]
 
 
 def _document_row(document: Document, claims: int, guesses: Container[str | None]) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ from brain.formats.merge import merge_file
 from brain.progress import Progress, track
 from brain.store.git import Git
 from brain.store.history import Delta
-from brain.store.paths import local_folder
+from brain.store.paths import is_blob, local_folder
 from brain.store.worktree import disk_path, read, stage_paths
 
 _MAX_FILES_SYNCED_SINGLY = 300
@@ -23,8 +23,11 @@ def check_out(git: Git, deltas: Sequence[Delta], progress: Progress) -> None:
     sync_singly = len(deltas) <= _MAX_FILES_SYNCED_SINGLY or not hasattr(os, "sync")
     scratch = local_folder(git.root) / "checkout.tmp"
     for delta in track(deltas, "Writing files", progress):
-        old, new = delta.contents(git)
-        on_disk = read(git.root, delta.path)
+        on_disk, new = read(git.root, delta.path), git.blob(delta.new) if delta.new else None
+        # Hashing is several times faster than reading from Git.
+        old = None
+        if delta.old:
+            old = on_disk if on_disk and is_blob(on_disk, delta.old) else git.blob(delta.old)
         # A power cut can leave an unsynced file empty, so an empty file is not an edit.
         wanted = _merge_with_disk(git, delta.path, old, old if on_disk == b"" else on_disk, new)
         if wanted is None:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Container, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from brain.formats import layout, markup
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.lazy_turns import user_turns
 from brain.formats.session import Session
 from brain.formats.work import RECORDED
 from brain.store import cues, previews
@@ -86,5 +88,5 @@ def turn_terms(session: Session | None, number: int) -> str:
 
 def prompt_terms(session: Session) -> str:
     """The terms of the user's prompts, a line for each. They show which words the user says all the time."""
-    prompts = [turn.text for turn in session.in_order() if turn.role == "user" and turn.live][:_MAX_PROMPTS]
+    prompts = [turn.text for turn in islice(user_turns(session), _MAX_PROMPTS)]
     return "\n".join(" ".join(sorted(set(cues.terms(text[:_PROMPT_CHARACTERS])))) for text in prompts)

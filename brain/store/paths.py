@@ -9,7 +9,7 @@ from pathlib import Path
 from brain.errors import StoreError
 from brain.formats import layout
 
-CATALOG = "catalog-34.db"
+CATALOG = "catalog-35.db"
 """Increase the number whenever a table or its contents change, to force a rebuild."""
 
 SET_ASIDE = "set-aside.json"

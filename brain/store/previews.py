@@ -14,6 +14,7 @@ from brain.formats import layout, markup
 from brain.formats.blocks import Block
 from brain.formats.claim import Claim
 from brain.formats.document import Document
+from brain.formats.lazy_turns import user_turns
 from brain.formats.scope import SHARED_NOTES
 from brain.formats.session import Session
 from brain.formats.times import start_of
@@ -87,9 +88,11 @@ def document_previews(document: Document) -> Iterator[Row]:
 
 def session_previews(path: str, session: Session) -> Iterator[Row]:
     """The first user turn and the last assistant turn."""
-    live = [turn for turn in session.in_order() if turn.live and turn.text]
-    for role, turns in (("user", live), ("assistant", live[::-1])):
-        if turn := next((turn for turn in turns if turn.role == role), None):
+    for role, turns in (
+        ("user", user_turns(session)),
+        ("assistant", session.earlier(len(session.turns) + 1)),
+    ):
+        if turn := next((turn for turn in turns if turn.role == role and turn.live and turn.text), None):
             yield Row(path, None, role, None, clip(turn.text[: _TURN_CHARACTERS * 4], _TURN_CHARACTERS))
 
 

@@ -110,6 +110,8 @@ class Tree:
 
     def _committed(self, path: str) -> bytes | None:
         blobs = self.catalog.rows("SELECT blob FROM {db}.files WHERE path = ?", (path,), overlaid=False)
+        if blobs and layout.is_transcript(path):
+            return self.catalog.read_transcript(path, blobs[0][0])
         return self.git.blob(blobs[0][0]) if blobs else None
 
     def write(self, path: str, data: bytes | None) -> None:
@@ -165,6 +167,14 @@ class Tree:
             return self.session(path)
         blob, header, turns = rows[0]
         return transcript.parse_lazily(worktree.read_blob(self.git, path, blob), header, turns)
+
+    def lazy_transcript(self, path: str) -> tuple[bytes, transcript.Transcript]:
+        """Read a transcript that is about to grow. Neither version's earlier turns are parsed until used."""
+        query = "SELECT turns FROM {db}.sessions WHERE path = ? AND header IS NOT NULL"
+        data = self.read(path) or b""
+        if path not in self._change and (rows := self.catalog.rows(query, (path,), overlaid=False)):
+            self.catalog.transcript.remember(data, transcript.Transcript.lazy(data, rows[0][0]))
+        return data, self.catalog.transcript(data)
 
     @cached_property
     def policy(self) -> Policy:

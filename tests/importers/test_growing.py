@@ -3,28 +3,35 @@
 import json
 import shutil
 import tarfile
+from contextlib import closing
 from dataclasses import replace
 from random import Random
 
 import pytest
-from growing_logs import claude_code_log, codex_log
+from growing_logs import claude_code_log, codex_log, worked_session
 from seeding import seeded
 from tantivy import Query
 from transcripts import claude_code, codex, lines, save, shown, stored
 
 from brain import Memory
+from brain.formats import layout, transcript
+from brain.formats.session import Turn
+from brain.formats.work import extended_record, whole_record
+from brain.gate.files import check_transcript
 from brain.hooks.capture import HookInput
 from brain.hooks.capture import capture as queue
 from brain.importers.resuming import Position, locate, only_session, read_tail
 from brain.importers.transcripts import read_path
-from brain.ops.importing import checkpoints, reading
+from brain.ops.importing import batch, reading
 from brain.ops.importing.batch import import_files
 from brain.ops.importing.incremental import import_pending
 from brain.progress import silent
 from brain.search import state, turn_passages
 from brain.search.index_view import IndexView
 from brain.settings import store_setting
+from brain.store.catalog import Catalog
 from brain.store.git import Git
+from brain.wiki.tree import Tree
 
 LOGS = pytest.mark.parametrize("make", [claude_code_log, codex_log])
 
@@ -74,14 +81,14 @@ def test_real_logs_resume(tmp_path, shared_data):
 def tails(monkeypatch):
     """Give the smallest log a checkpoint, and list the logs that were resumed."""
     monkeypatch.setattr(reading, "_MIN_RESUMED_BYTES", 0)
-    resume, resumed = checkpoints.Checkpoints.resume, []
+    resume, resumed = batch._Batch.resume, []
 
-    def spy(self, log):
-        if items := resume(self, log):
+    def spy(self, log, named):
+        if done := resume(self, log, named=named):
             resumed.append(log)
-        return items
+        return done
 
-    monkeypatch.setattr(checkpoints.Checkpoints, "resume", spy)
+    monkeypatch.setattr(batch._Batch, "resume", spy)
     return resumed
 
 
@@ -110,6 +117,72 @@ def test_captures_store_what_whole_reads_do(memory, twin, tmp_path, tails, make,
         log.write_bytes(data[:cut])
         assert capture(memory, log) == capture(twin, log, resume=False)
         assert transcripts(memory) == transcripts(twin)
+        assert catalog_rows(memory, stored=True) == catalog_rows(memory, stored=False)
+
+
+def catalog_rows(memory, *, stored):
+    tables = ("sessions", "turn_keys", "previews", "work", "prompts")
+    with Git(memory.path) as git, closing(Catalog(git, silent, stored=stored)) as catalog:
+        return [
+            catalog.rows(f"SELECT * FROM {name} ORDER BY path, rowid", (), overlaid=False) for name in tables
+        ]
+
+
+def test_a_capture_parses_no_earlier_reply_and_git_keeps_one_copy(memory, tmp_path, tails, monkeypatch):
+    random, parsed, read_turn = Random(0), set(), transcript._read_turn
+    texts = [random.randbytes(1500).hex(" ") for _ in range(48)]
+    records = [record | {"cwd": "/work/shop"} for record in claude_code("log", *texts)]
+    capture(memory, save(tmp_path / "log.jsonl", records[:40]))
+    before = pack_bytes(memory)
+    monkeypatch.setattr(transcript, "_read_turn", lambda n, text: parsed.add(n) or read_turn(n, text))
+    for count in (42, 44, 46, 48):
+        capture(memory, save(tmp_path / "log.jsonl", records[:count]))
+        assert pack_bytes(memory) < 1.5 * before
+    assert len(tails) == 4
+    assert parsed.isdisjoint(range(4, 40, 2))
+
+
+def pack_bytes(memory):
+    return sum(pack.stat().st_size for pack in memory.path.glob(".git/objects/pack/*.pack"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        (b"> Asked", b"> Askew", "transcript-changed"),
+        (b"> Three\n", b"> Three\n> and more\n", "transcript-changed"),
+        (b"id: log", b"id: other", "transcript-changed"),
+        (b"## t7", b"## t8", "bad-transcript"),
+        (b"> New", b"> \xff", "bad-transcript"),
+        (b"> New", b"> AKIAIOSFODNN7EXAMPLQ", "secret"),
+        (b"> New", b"> Newer", None),
+    ],
+)
+def test_the_gate_checks_a_lazily_read_transcript(memory, tmp_path, old, new, code):
+    capture(memory, save(tmp_path / "log.jsonl", claude_code("log", *TEXTS[:6])))
+    with Git(memory.path) as git, Tree.at_head(git) as tree:
+        [path] = filter(layout.is_transcript, tree.paths())
+        lazy = tree.lazy_transcript(path)[1]
+        tree.write(path, lazy.with_turns(lazy.session, [Turn(7, "user", "New")]).replace(old, new))
+        findings = list(check_transcript(tree, path, batch._POLICY))
+        assert [finding.code for finding in findings] == ([code] if code else [])
+    with Git(memory.path) as git, Tree.at_head(git) as plain:
+        plain.write(path, lazy.with_turns(lazy.session, [Turn(7, "user", "New")]).replace(old, new))
+        assert list(check_transcript(plain, path, batch._POLICY)) == findings
+
+
+@seeded()
+def test_an_extended_work_record_equals_a_whole_one(seed):
+    random, extended = Random(seed), 0
+    for _ in range(60):
+        session = worked_session(random, 40)
+        for count in range(1, 40, 3):
+            old = replace(session, turns=session.turns[:count])
+            old = replace(old, branches=tuple(change for change in old.branches if change[0] <= count))
+            record = extended_record(whole_record(old), old, session)
+            assert record in (None, whole_record(session))
+            extended += bool(record)
+    assert extended > 200
 
 
 def edit(memory):
@@ -172,6 +245,17 @@ def test_hooks_and_dreams_resume_a_log_and_its_subagents(memory, tmp_path, tails
             import_pending(git, silent)
     assert [log.name for log in tails] == ["log.jsonl", "agent-1.jsonl", "rollout.jsonl"]
     assert [len(turns) for turns in stored(memory).values()] == [6, 6, 6]
+
+
+def test_nothing_forgotten_comes_back_at_the_end_of_a_log(memory, twin, tmp_path, tails):
+    texts = (*TEXTS[2:], "Fifth", "Five", "Now ask Quillon", "Asked")
+    for target, resume in ((memory, True), (twin, False)):
+        capture(target, save(tmp_path / "other.jsonl", codex("other", *TEXTS[:2])))
+        target.forget(text="Quillon")
+        for count in (6, 8, 10):
+            capture(target, save(tmp_path / "log.jsonl", claude_code("log", *texts[:count])), resume=resume)
+    assert (transcripts(memory), len(tails)) == (transcripts(twin), 1)
+    assert "Quillon" not in str(transcripts(memory))
 
 
 def test_a_private_span_stays_open(memory, tmp_path, tails):

@@ -20,6 +20,7 @@ from brain.importers.documents import SourceDocument, downgrade_if_unrelated
 from brain.importers.files import find_files
 from brain.ops.erasure import finish_if_pending
 from brain.ops.importing import copies, tombstone_checks
+from brain.ops.importing.appending import appended
 from brain.ops.importing.checkpoints import Checkpoints
 from brain.ops.importing.documents import DocumentMatcher, deleted_documents
 from brain.ops.importing.filtering import Exclusions, Filters, ImportSelector, times_of
@@ -98,9 +99,9 @@ def import_files(
             for entry in entries:
                 if isinstance(entry, Notice):
                     batch.notices.append(entry)
-                elif items := next(contents) if entry in files else batch.checkpoints.resume(entry):
-                    batch.add(entry, items, named=entry in named)
-                elif entry not in files:
+                elif entry in files:
+                    batch.add(entry, next(contents), named=entry in named)
+                elif not batch.resume(entry, named=entry in named):
                     with read({entry: ()}) as whole:
                         batch.add(entry, next(whole), named=entry in named)
         batch.add_copies()
@@ -260,11 +261,37 @@ class _Batch:
                     safe = read.safe or safe_messages(item, self._tool_chars, self.tree.tombstones.phrases)
                     self._copies.append((replace(item, messages=safe), place, file))
                 elif (path := self._import_session(item, read.safe, place, file)) and read.reached:
-                    self.checkpoints.save(file, read, path)
+                    self.checkpoints.save_whole(file, read, path)
                 for path, misread in self._misreads.withdrawn(item, file):
                     self._withdraw(path, misread, file)
             except FormatError as error:
                 self.notices.append(Notice(str(file), str(error)))
+
+    def resume(self, file: Path, *, named: bool) -> bool:
+        """Add what a log has gained since its checkpoint. If False, nothing was done: read it whole."""
+        if not (tail := self.checkpoints.take(file)):
+            return False
+        # A session that is kept out is counted by the whole read.
+        item, place = _select(tail.item, file, self._assigner, replace(self._selection)) or (None, None)
+        if not isinstance(item, SourceSession):
+            return False
+        safe, path = with_safe_labels(item, item.messages), tail.settled.path
+        if not (result := appended(self.tree, tail.settled, safe, tail.reached.messages)):
+            return False
+        data, settled = result
+        stored, session = (
+            self.tree.catalog.transcript(d).session for d in (self.tree.read(path) or b"", data)
+        )
+        place = None if self._is_forgotten(place, safe) else place
+        if self._store(path, stored, session, place, file, data):
+            check_early(self.tree, path, _POLICY, {message.text for message in safe.messages})
+        self.checkpoints.save(file, tail._replace(settled=settled))
+        self.add(file, tail.notices, named=named)
+        return True
+
+    def _is_forgotten(self, place: Place | None, item: SourceSession) -> bool:
+        tree = self.tree
+        return self._assigner.is_forgotten(tree, place) or tree.tombstones.blocks_project(item.project)
 
     def add_copies(self) -> None:
         """Import the sessions that copy another host's. Call after reading: the original may come last."""
@@ -335,9 +362,7 @@ class _Batch:
         path, stored = find_stored(self.tree, names, redacted, clean)
         incoming = tombstone_checks.scrub_update(tombstones, stored, redacted, clean)
         emptied = has_messages and not incoming.messages
-        forgotten = self._assigner.is_forgotten(self.tree, place) or tombstones.blocks_project(
-            redacted.project
-        )
+        forgotten = self._is_forgotten(place, redacted)
         if path is None and (emptied or tombstones.blocks(stored) or forgotten):
             self._report_forgotten(file)
             return None
@@ -364,9 +389,15 @@ class _Batch:
         return None if earlier else path or written
 
     def _store(
-        self, path: str | None, stored: Session, session: Session, place: Place | None, file: Path
+        self,
+        path: str | None,
+        stored: Session,
+        session: Session,
+        place: Place | None,
+        file: Path,
+        data: bytes = b"",
     ) -> str | None:
-        """Return the transcript's path if it now differs from the commit."""
+        """Return the transcript's path if it now differs from the commit. `data` is its text, if known."""
         if path is not None:
             self._assigner.record(place, session, is_new=stored.project is None)
             self._tally.note(path, stored, session)
@@ -383,6 +414,8 @@ class _Batch:
             self._added.add(path)
             self._tally.note(path, None, session)
             self._assigner.record(place, session, is_new=True)
+        elif data:
+            self.tree.write(path, data)
         else:
             self._update(path, session)
         self.written[path] = (session.title or session.id, file)

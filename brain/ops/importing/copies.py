@@ -63,18 +63,27 @@ def _first_prompts(session: SourceSession) -> list[Message]:
     ]
 
 
-def copies_of(tree: Tree, original: SourceSession) -> Iterator[tuple[str, Session]]:
-    """Yield the stored copies of a session, with their paths."""
-    if not (starts := [message.time.timestamp() for message in _first_prompts(original) if message.time]):
-        return
-    said = {(message.time, message.text) for message in original.messages if message.role in PROMPT_ROLES}
-    for info in sessions.started_between(tree, "codex", min(starts), max(starts)):
+def possible_starts(original: SourceSession, earlier: Sequence[float] = ()) -> list[float]:
+    """The times at which a copy may start. For the end of a log, `earlier` has those of the rest."""
+    starts = (message.time.timestamp() for message in _first_prompts(original) if message.time)
+    return list(dict.fromkeys((*earlier, *starts)))[:_POSSIBLE_STARTS]
+
+
+def possible_copies(tree: Tree, starts: Sequence[float]) -> Iterator[tuple[str, Session]]:
+    for info in sessions.started_between(tree, "codex", min(starts), max(starts)) if starts else ():
         copy = tree.session(info.path) if info.moment in starts else None
         # One prompt may be sent to both hosts at once. Only in a copy does the reply have the prompt's time.
-        turns = [turn for turn in copy.turns if turn.time == copy.started] if copy else []
-        turns = turns if any(turn.role == "assistant" for turn in turns) else []
-        if copy and any(_is_erased(turn) or (turn.time, turn.text) in said for turn in turns):
+        if copy and any(turn.role == "assistant" and turn.time == copy.started for turn in copy.turns):
             yield info.path, copy
+
+
+def copies_of(tree: Tree, original: SourceSession) -> Iterator[tuple[str, Session]]:
+    """Yield the stored copies of a session, with their paths."""
+    for path, copy in possible_copies(tree, possible_starts(original)):
+        said = {(m.time, m.text) for m in original.messages if m.role in PROMPT_ROLES}
+        turns = (turn for turn in copy.turns if turn.time == copy.started)
+        if any(_is_erased(turn) or (turn.time, turn.text) in said for turn in turns):
+            yield path, copy
 
 
 def without_copied_turns(copy: Session, original: SourceSession) -> Session:

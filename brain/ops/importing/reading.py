@@ -1,7 +1,7 @@
 """The part of an import that needs no memory: reading files and sanitizing their messages, on every core."""
 
 import contextlib
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -33,8 +33,6 @@ class Reached(NamedTuple):
     position: Position
     messages: int
     """How many messages come before it."""
-    copies: Sequence[str] = ()
-    """The keys of more messages before it, which a resumed read left out because another session has them."""
 
 
 class Read(NamedTuple):

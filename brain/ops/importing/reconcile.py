@@ -129,7 +129,7 @@ def reconcile(stored: Session, incoming: SourceSession) -> Session:
         order=order,
         title=stored.title if outdated else incoming.title or stored.title,
         project=stored.project or incoming.project,
-        branches=_branches(stored, order, numbered),
+        branches=branches_of(stored, order, numbered),
     )
 
 
@@ -203,7 +203,7 @@ def _goes_further(stored: Session, last: Sequence[Message]) -> bool:
     return bool(last) and not _predates(last, [turn for turn in stored.in_order() if turn.time][-1:])
 
 
-def _branches(
+def branches_of(
     stored: Session, order: Order, numbered: Sequence[tuple[int, Message]]
 ) -> tuple[tuple[int, str], ...]:
     """Return the turns at which the Git branch changes, filling them in if the stored session has none."""

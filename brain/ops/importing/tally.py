@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container
 from typing import NamedTuple
 
+from brain.formats.lazy_turns import user_turns
 from brain.formats.session import Session
 from brain.results import ImportCount
 
@@ -15,7 +16,7 @@ class _State(NamedTuple):
 
 
 def _state(session: Session) -> _State:
-    numbers = frozenset(turn.number for turn in session.turns if turn.role == "user" and turn.live)
+    numbers = frozenset(turn.number for turn in user_turns(session))
     return _State(session.source, session.project, numbers)
 
 
