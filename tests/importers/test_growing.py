@@ -258,6 +258,15 @@ def test_nothing_forgotten_comes_back_at_the_end_of_a_log(memory, twin, tmp_path
     assert "Quillon" not in str(transcripts(memory))
 
 
+def test_a_broken_transcript_is_reported(memory, tmp_path, tails):
+    capture(memory, log := save(tmp_path / "log.jsonl", claude_code("log", *TEXTS[:4])))
+    [file] = memory.path.rglob("transcript.md")
+    file.write_text(file.read_text().replace("## t2", "## t9"))
+    capture(memory, log)
+    [skipped] = capture(memory, save(log, claude_code("log", *TEXTS))).skipped
+    assert "does not parse" in skipped.reason
+
+
 def test_a_private_span_stays_open(memory, tmp_path, tails):
     texts = ("One", "Yes", "Two <private>hidden", "Hidden", "Hidden", "Hidden", "Hidden", "Hidden")
     for count in (2, 4, 6, 8):

@@ -1,5 +1,6 @@
 """Imports a batch of files: reads them and stores their sessions as transcripts, in one commit."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
@@ -276,7 +277,10 @@ class _Batch:
         if not isinstance(item, SourceSession):
             return False
         safe, path = with_safe_labels(item, item.messages), tail.settled.path
-        if not (result := appended(self.tree, tail.settled, safe, tail.reached.messages)):
+        result = None
+        with contextlib.suppress(FormatError):  # The whole read reports a transcript that does not parse.
+            result = appended(self.tree, tail.settled, safe, tail.reached.messages)
+        if not result:
             return False
         data, settled = result
         stored, session = (
