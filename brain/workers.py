@@ -23,7 +23,7 @@ MIN_BYTES = 3 << 20
 
 # The caller takes in the results on one core, and cannot keep up with more.
 _MAX_WORKERS = 4
-_BYTES_AHEAD = 8 << 20
+_BYTES_AHEAD = 4 << 20
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _START = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); import brain.workers as w; w.serve()"
