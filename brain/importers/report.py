@@ -84,6 +84,9 @@ class Report:
                 self._damage(record.error, record.damaged_line)
             elif record.error:
                 self.lose(record.error)
+            elif isinstance(record.value, dict):
+                self.records += 1
+                yield Fields(record.value)
             else:
                 yield from self.objects(as_list(record.value))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from brain.errors import UsageError
 from brain.formats import layout
@@ -43,10 +43,27 @@ def safe_session(session: SourceSession, tool_chars: int, forgotten: Phrases | N
 
 
 def safe_messages(session: SourceSession, tool_chars: int, forgotten: Phrases | None) -> tuple[Message, ...]:
-    label = cache(safe_label)
+    # A session repeats its speakers, many of its tool calls and results, and each call's key in its result.
+    label, key = cache(safe_label), cache(partial(stored_key, session.source))
+
+    @cache
+    def content(text: str, is_tool: bool) -> str:
+        text = safe_text(text)
+        return _clipped(text, tool_chars, forgotten) if is_tool and 0 < tool_chars < len(text) else text
+
     with using_patterns(user_patterns()):
         return tuple(
-            _safe_message(session.source, message, label(message.speaker), tool_chars, forgotten)
+            Message(
+                message.role,
+                content(message.text, message.role == "tool"),
+                label(message.speaker),
+                _to_the_second(message.time),
+                key(message.key) if message.key else None,
+                message.part,
+                key(message.answers) if message.answers else None,
+                message.withdrawn,
+                message.branch and safe_branch(message.branch),
+            )
             for message in with_private_spans_continued(session.messages)
         )
 
@@ -91,18 +108,6 @@ def _safe_id(identifier: str | None) -> str | None:
 
 def stored_key(source: str, key: str) -> str:
     return layout.short_hash(f"{source}\n{key}", _KEY_CHARACTERS)
-
-
-def _safe_message(
-    source: str, message: Message, speaker: str | None, tool_chars: int, forgotten: Phrases | None
-) -> Message:
-    text = safe_text(message.text)
-    if message.role == "tool" and 0 < tool_chars < len(text):
-        text = _clipped(text, tool_chars, forgotten)
-    key, answers = (stored_key(source, raw) if raw else None for raw in (message.key, message.answers))
-    time = _to_the_second(message.time)
-    branch = message.branch and safe_branch(message.branch)
-    return Message(message.role, text, speaker, time, key, message.part, answers, message.withdrawn, branch)
 
 
 @lru_cache(maxsize=256)

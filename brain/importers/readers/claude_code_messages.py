@@ -86,7 +86,8 @@ def _origin(record: Fields) -> Fields:
 
 
 def _is_marked_human(record: Fields) -> bool:
-    return _origin(record).word("kind") == "human" or record.word("promptsource") == "typed"
+    is_human = record.has("origin", "attachment") and _origin(record).word("kind") == "human"
+    return is_human or record.word("promptsource") == "typed"
 
 
 def _is_from_terminal(record: Fields) -> bool:

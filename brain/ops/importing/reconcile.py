@@ -249,6 +249,8 @@ def _match(
     turns: Sequence[Turn], messages: Sequence[Message], *, keys_can_change: bool = False
 ) -> list[Turn | None]:
     """Return the stored turn that matches each message, preferring live turns."""
+    if not turns:
+        return [None] * len(messages)
     by_content: defaultdict[object, deque[Turn]] = defaultdict(deque)
     for turn in sorted(turns, key=lambda turn: turn.withdrawn):
         by_content[_match_key(turn)].append(turn)

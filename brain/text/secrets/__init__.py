@@ -33,15 +33,15 @@ def redact(text: str) -> str:
     `find_secrets` finds nothing in the result. Raises `PatternError` if the patterns cannot be read.
     """
     # Search the original text for all kinds, so that redacting one match cannot hide part of another.
-    secrets = merge_overlaps(find_private(text) + _credentials(text) + find_custom(text))
+    secrets = find_private(text) + _credentials(text) + find_custom(text)
     # A placeholder changes the context of its neighbours, which can reveal another secret.
     while secrets:
         pieces, position = [], 0
-        for secret in secrets:
+        for secret in merge_overlaps(secrets):
             pieces += [text[position : secret.start], f"[redacted:{secret.kind}]"]
             position = secret.end
         text = "".join(pieces) + text[position:]
-        secrets = find_secrets(text)
+        secrets = _credentials(text)
     return text
 
 

@@ -47,14 +47,14 @@ _MYSQL_PASSWORD = re.compile(r"""mysql(?:dump|admin)? (?:[^\n|;&]{0,200}? )?-p["
 
 def find_by_context(text: str, lowered: str, cues: set[str]) -> list[Secret]:
     """`lowered` is the text in lower-case ASCII, with the same offsets."""
-    rows = (secret_at(text, row.end(), Strictness.MIXED, "password") for row in _PASSWORD_FILE.finditer(text))
-    spans = list(filter(None, rows))
-    for cue, rule in _RULES:
-        if cue not in cues:
-            continue
+    spans = []
+    for row in _PASSWORD_FILE.finditer(text):
+        if span := secret_at(text, row.end(), Strictness.MIXED, "password"):
+            spans.append(span)
+    for cue in filter(cues.__contains__, _RULES):
         position = 0
         while (position := lowered.find(cue, position)) >= 0:
-            if span := rule(text, position):
+            if span := _RULES[cue](text, position):
                 spans.append(span)
             position = max(position + 1, span.end if span else 0)
     return spans
@@ -112,18 +112,17 @@ def _in_command(text: str, cue: int) -> Secret | None:
     return secret_at(text, match.end(), Strictness.NONE, "password") if match else None
 
 
-_RULES: tuple[tuple[str, _Rule], ...] = (
-    ("://", _in_url),
-    ("@tcp(", _in_data_source),
-    *((cue, _in_data_source) for cue in ("oracle:", "sqlplus ", "expdp ", "impdp ")),
-    ("sig=", _in_signed_url),
-    ("signature=", _in_signed_url),
-    ("authorization", _in_header),
-    ("bearer ", _after_bearer),
-    ("cookie: ", _in_cookie),
-    ("curl ", _in_command),
-    ("mysql", _in_command),
-)
+_RULES: dict[str, _Rule] = {
+    "://": _in_url,
+    **dict.fromkeys(("@tcp(", "oracle:", "sqlplus ", "expdp ", "impdp "), _in_data_source),
+    "sig=": _in_signed_url,
+    "signature=": _in_signed_url,
+    "authorization": _in_header,
+    "bearer ": _after_bearer,
+    "cookie: ": _in_cookie,
+    "curl ": _in_command,
+    "mysql": _in_command,
+}
 
 
 _WINDOW = 160
@@ -177,10 +176,8 @@ _PIPED = re.compile(
 
 
 def find_in_statements(text: str, lowered: str, cues: set[str]) -> Iterator[Secret]:
-    for cue, rule in _STATEMENT_RULES:
-        if cue not in cues:
-            continue
-        done = 0
+    for cue in filter(cues.__contains__, _STATEMENT_RULES):
+        done, rule = 0, _STATEMENT_RULES[cue]
         for position in cue_offsets(lowered, cue):
             if position >= done and (secret := rule(text, position)):
                 done = secret.end
@@ -263,12 +260,12 @@ def _piped(text: str, cue: int) -> Secret | None:
     return match and literal_at(text, match, Strictness.MIXED, "password")
 
 
-_STATEMENT_RULES: tuple[tuple[str, _Rule], ...] = (
-    *((verb, _after_verb) for verb in _VERBS),
-    ("identified ", _in_clause),
-    (" -", _after_flag),
-    (" /p", _after_flag),
-    ("echo ", _piped),
-    ("printf ", _piped),
-)
-CONTEXT_CUES = [cue for cue, _ in (*_RULES, *_STATEMENT_RULES)]
+_STATEMENT_RULES: dict[str, _Rule] = {
+    **dict.fromkeys(_VERBS, _after_verb),
+    "identified ": _in_clause,
+    " -": _after_flag,
+    " /p": _after_flag,
+    "echo ": _piped,
+    "printf ": _piped,
+}
+CONTEXT_CUES = [*_RULES, *_STATEMENT_RULES]

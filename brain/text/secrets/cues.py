@@ -28,4 +28,6 @@ class CueFinder(dict[bytes, frozenset[str]]):
 
     def possible(self, folded: bytes) -> set[str]:
         """Every cue that is in the lower-case text, and perhaps others."""
-        return self._always.union(*set(map(self.__getitem__, folded.translate(_LETTERS_ONLY).split())))
+        return self._always.union(
+            *filter(None, map(self.__getitem__, folded.translate(_LETTERS_ONLY).split()))
+        )
