@@ -59,8 +59,10 @@ class Workspace:
         self.world_cache: WorldCache | None = None
         """Servers set it, so that each question reuses what the last one derived."""
         self._searcher: Searcher | None = None
+        self._known_commit: str | None = None
+        """HEAD as Git last verified it, which saves the next call a Git process."""
         self._original = self
-        """Copies share the original's searcher."""
+        """Copies share the original's searcher and known commit."""
         self.require_memory()
 
     def __enter__(self) -> Self:
@@ -151,8 +153,10 @@ class Workspace:
 
         try:
             with Git(self.root) as git:
+                git.known_commit = self._original._known_commit
                 recover(git)
                 yield git
+                self._original._known_commit = git.known_commit
         except OSError as error:
             raise StoreError(explain_os_error(error, self.root)) from error
 
