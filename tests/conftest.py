@@ -1,8 +1,10 @@
 """Fixtures for every test: an isolated home folder, an empty memory and the in-process CLI."""
 
 import gc
+import itertools
 import json
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,9 @@ from prebuilt import prebuilt_memory
 from seeding import pytest_pyfunc_call  # noqa: F401 (a hook)
 
 from brain.cli.main import main
+from brain.progress import silent
+from brain.store.catalog import Catalog
+from brain.store.git import Git
 
 settings.register_profile("brain", deadline=None, database=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("brain")
@@ -35,10 +40,22 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.fixture(scope="session")
+def new_folder(tmp_path_factory):
+    """Makes numbered folders. To find the next number, pytest would list the thousands made so far."""
+    numbers = itertools.count()
+    return lambda name: tmp_path_factory.mktemp(f"{name}-{next(numbers)}", numbered=False)
+
+
+@pytest.fixture
+def tmp_path(request, new_folder):
+    return new_folder(re.sub(r"\W", "_", request.node.name)[:26])
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(new_folder, monkeypatch):
     """Every test runs in an empty home folder, with no Git identity and no model variables."""
-    folder = tmp_path_factory.mktemp("home")
+    folder = new_folder("home")
     for name in list(os.environ):
         if name.startswith(
             (
@@ -65,8 +82,10 @@ def shared_data():
 
 
 @prebuilt_memory
-def memory(_):
-    """An empty memory at `tmp_path / "memory"`. Copying one takes a tenth of the time of creating it."""
+def memory(empty):
+    """An empty memory at `tmp_path / "memory"`, with its catalog. Copying both is faster than making them."""
+    with Git(empty.path) as git:
+        Catalog(git, silent).close()
 
 
 @dataclass

@@ -52,5 +52,7 @@ def run(arguments, is_server):
 
 if __name__ == "__main__":
     list(help_text.walk(root_context()))
+    # Typer imports its validators when it first parses a command line.
+    root_context().command.make_context("brain", ["status"])
     assert NOT_PRELOADED.isdisjoint(sys.modules)
     json.dump([run(*command) for command in json.loads(sys.argv[1])], sys.stdout)

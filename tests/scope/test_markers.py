@@ -75,6 +75,8 @@ MORE_ARGUMENTS = {
     "sources include": ["--project more"],
     "undo": ["HEAD~99"],
 }
+# A benchmark that generates its own data runs at its smallest size.
+SMALLEST = {"eval outdated": ["--claims", "16", "--files", "1"]}
 # Too slow to run: `mcp` and `serve` are covered through what they serve, and the rest use other data.
 NOT_RUN = {
     *("mcp", "serve", "demo", "eval suite", "eval speed", "eval cold", "eval scale", "eval access"),
@@ -533,9 +535,9 @@ def test_no_command_in_an_agents_shell_shows_another_private_project(
     monkeypatch.setenv("ANTHROPIC_API_KEY", quoting_model.key)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", quoting_model.url_for("anthropic"))
     leaks, commands = {}, {" ".join(words): required for words, required in all_commands()}
-    assert {*MORE_ARGUMENTS, *NOT_RUN} <= {*commands}
+    assert {*MORE_ARGUMENTS, *SMALLEST, *NOT_RUN} <= {*commands}
     for command, required in commands.items():
-        plain = [values.get(name, "nowhere") for name in required]
+        plain = [values.get(name, "nowhere") for name in required] + SMALLEST.get(command, [])
         variants = [plain, *map(str.split, MORE_ARGUMENTS.get(command, ()))]
         for arguments in () if command in NOT_RUN else variants:
             done = brain("--memory", world.memory.path, *command.split(), *arguments, cwd=here)

@@ -14,7 +14,8 @@ from support import git, imported, session
 from brain import BrainError, UsageError
 from brain.hooks.session_start import start_context
 from brain.settings import PATTERNS, parse_value, store_setting
-from brain.store import capture_queue
+from brain.store import capture_queue, catalog
+from brain.store.git import Git
 from brain.text.secrets import find_secrets, redact
 from dream.connectors import transcripts
 from evals.quality import redaction
@@ -146,6 +147,7 @@ def test_a_model_writes_no_match_outside_claims(memory, path, old, new):
 
 @pytest.mark.parametrize("padding", [0, 120_000], ids=["short log", "tag in the unread middle"])
 def test_an_open_span_also_hides_the_last_reply_of_a_queued_session(memory, tmp_path, padding):
+    catalog.discard(Git(memory.path))
     filler = ("assistant", "Fine. " + "x" * padding)
     messages = ("I live in Ghent.", filler, "<private>My pet", filler, ("assistant", "It is a zebra."))
     capture_queue.add(memory.path, write_log(tmp_path, "c1", tmp_path, *messages), str(tmp_path))
