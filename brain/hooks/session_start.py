@@ -57,6 +57,7 @@ def start_context(
     owner = Policy.parse((root / layout.POLICY).read_bytes()).owner
     try:
         with open_catalog(root) as catalog:
+            catalog.require_no_new_page()
             projects = Projects.read(root, catalog)
             project = project_at(projects, folder, root)
             builder = _Builder(catalog.for_audience(Audience(project)), catalog, root, owner, project, loaded)

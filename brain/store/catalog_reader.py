@@ -59,6 +59,16 @@ class CatalogReader:
         for path in paths:
             self.whole.read(path)
 
+    def require_no_new_page(self) -> None:
+        """Raise `StaleCatalogError` if a page was created since the commit."""
+        query = "SELECT path FROM files WHERE path GLOB 'knowledge/*'"
+        known = {path for (path,) in self.whole.rows(query)}
+        for folder, _, names in os.walk(self._root / "knowledge"):
+            parent = Path(folder).relative_to(self._root).as_posix()
+            for path in (f"{parent}/{name}" for name in names):
+                if path not in known and layout.is_page(path) and "/." not in path:
+                    raise StaleCatalogError(path)
+
     def require_evidence(self, claim_ids: Iterable[str]) -> None:
         """Raise `StaleCatalogError` if a transcript that these claims cite was deleted from disk."""
         query = (

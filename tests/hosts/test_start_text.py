@@ -151,6 +151,16 @@ def test_hand_written_sections_are_included_whole_whatever_they_are_called(shop,
     assert section(shop, "Written by the owner", home) == "- Health: I have asthma."
 
 
+def test_a_page_that_was_just_written_by_hand_shows_at_once(shop):
+    assert "Force pushes" not in start_context(shop.path, SHOP)
+    (shop.path / "knowledge/entities").mkdir(exist_ok=True)
+    (shop.path / "knowledge/entities/owner.md").write_text(
+        "---\ntitle: Owner\ntype: entity\n---\n\n## Conventions\n\n- Force pushes are banned.\n",
+        encoding="utf-8",
+    )
+    assert "Force pushes are banned." in start_context(shop.path, SHOP)
+
+
 def test_subsections_of_the_owners_conventions_reach_projects_but_personal_text_does_not(shop):
     (shop.path / "knowledge/entities").mkdir(exist_ok=True)
     (shop.path / "knowledge/entities/owner.md").write_text(
