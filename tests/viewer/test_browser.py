@@ -59,6 +59,21 @@ def wait_for(browser, selector):
     return WebDriverWait(browser, 20, 0.02).until(lambda _: browser.find_element("css selector", selector))
 
 
+def wait_for_paint(browser):
+    """Chromium drops input that comes before a page's first frame."""
+    browser.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
+
+def visit(browser, url):
+    browser.get(url)
+    wait_for_paint(browser)
+
+
+def send_keys(browser, *keys):
+    wait_for_paint(browser)
+    ActionChains(browser).send_keys(*keys).perform()
+
+
 def follow(browser, text, within="main"):
     wait_for(browser, within).find_element("partial link text", text).click()
 
@@ -95,9 +110,9 @@ def from_a_page_to_a_proof(browser):
 
 
 def search_by_keyboard(browser):
-    ActionChains(browser).send_keys("/", "vaccination", Keys.ENTER).perform()
+    send_keys(browser, "/", "vaccination", Keys.ENTER)
     assert wait_for(browser, "#results mark").text == "vaccination"
-    ActionChains(browser).send_keys(Keys.DOWN).perform()
+    send_keys(browser, Keys.DOWN)
     assert browser.switch_to.active_element == wait_for(browser, "#results a")
     wait_for(browser, "#results a[href$='#t1']").send_keys(Keys.ENTER)
     assert "every May" in wait_for(browser, ".turn:target").text
@@ -115,7 +130,7 @@ def walk_the_graph(browser):
     # Read in one step, since the list that holds the focused link is about to be replaced.
     WebDriverWait(browser, 20, 0.02).until(lambda _: browser.execute_script(FOCUSED) == ["centre", "Miso"])
     assert "The vet" in wait_for(browser, "ul.evidence").text
-    ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
+    send_keys(browser, Keys.TAB, Keys.ENTER)
     assert wait_for(browser, "article h1").text == "Miso"
 
 
@@ -134,7 +149,7 @@ def the_graph_is_as_it_was_left(browser):
 
 
 def a_hit_inside_a_fold_is_opened(browser):
-    ActionChains(browser).send_keys("/", "rounding", Keys.ENTER).perform()
+    send_keys(browser, "/", "rounding", Keys.ENTER)
     hit = wait_for(browser, "#results a[href$='#t6']")
     assert "Bash · 2026-03-02" in hit.find_element("xpath", "..").text
     hit.send_keys(Keys.ENTER)
@@ -145,7 +160,7 @@ def a_hit_inside_a_fold_is_opened(browser):
 
 
 def only_the_retracted_sentence_is_struck(browser):
-    ActionChains(browser).send_keys("/", "penicillin", Keys.ENTER).perform()
+    send_keys(browser, "/", "penicillin", Keys.ENTER)
     hit = wait_for(browser, "#results a[href$='#t1']").find_element("xpath", "..")
     assert [struck.text for struck in hit.find_elements("tag name", "s")] == ["I live in Leeds."]
     assert "retracted words" in hit.text
@@ -153,7 +168,7 @@ def only_the_retracted_sentence_is_struck(browser):
 
 
 def results_come_in_pages(browser):
-    ActionChains(browser).send_keys("/", "kiln", Keys.ENTER).perform()
+    send_keys(browser, "/", "kiln", Keys.ENTER)
     wait_for(browser, "a[rel=next]").click()
     WebDriverWait(browser, 20, 0.02).until(
         lambda _: len(browser.find_elements("css selector", "#results li")) == 5
@@ -174,7 +189,7 @@ def test_a_visit(browser, viewed, exported, worked_export):
         serve_in_background(create_app(open_workspace(memory), "secret")) as url,
     ):
         for start in (f"{url}/?token=secret", (exported / "index.html").as_uri()):
-            browser.get(start)
+            visit(browser, start)
             assert "secret" not in browser.current_url + browser.execute_script("return document.cookie")
             from_the_index_to_a_citation(browser)
             a_script_in_a_transcript_is_text(browser)
@@ -184,14 +199,14 @@ def test_a_visit(browser, viewed, exported, worked_export):
             the_graph_is_as_it_was_left(browser)
             the_policy_stops_a_script_that_got_in(browser)
     # The live search is tested without a browser.
-    browser.get((worked_export / "index.html").as_uri())
+    visit(browser, (worked_export / "index.html").as_uri())
     a_hit_inside_a_fold_is_opened(browser)
     only_the_retracted_sentence_is_struck(browser)
     results_come_in_pages(browser)
 
 
 def press(browser, *keys):
-    ActionChains(browser).send_keys(*keys).perform()
+    send_keys(browser, *keys)
     wait_for(browser, "main:not([aria-busy=true])")
 
 
@@ -259,7 +274,7 @@ def another_port_cannot_write(browser, memory, home):
     body = f'{{"action": "keep", "all": true, "through": "{head}"}}'
     form = f'<form method="post" action="{home}decide"><button>Go</button></form>'
     with serve_in_background(HTMLResponse(form)) as other:
-        browser.get(other)
+        visit(browser, other)
         browser.execute_async_script(POST_EVERY_WAY, f"{home}decide", body)
         wait_for(browser, "button").click()
         assert "another origin" in wait_for(browser, "pre").text
@@ -267,7 +282,7 @@ def another_port_cannot_write(browser, memory, home):
 
 
 def an_export_gives_the_command(browser, exported):
-    browser.get((exported / "inbox.html").as_uri())
+    visit(browser, (exported / "inbox.html").as_uri())
     button = wait_for(browser, ".actions [data-action=reword]")
     claim_id = button.get_attribute("id").removeprefix("reword-")
     button.click()
@@ -280,7 +295,7 @@ def an_export_gives_the_command(browser, exported):
     for shell in filter(shutil.which, ("sh", "bash", "zsh", "fish")):
         printed = subprocess.check_output([shell, "-c", f"printf '%s\\n' {command}"], encoding="utf-8")
         assert printed.splitlines() == words, shell
-    browser.get(f"{(exported / 'search.html').as_uri()}?q=Porto")
+    visit(browser, f"{(exported / 'search.html').as_uri()}?q=Porto")
     wait_for(browser, "#results .fix").click()
     assert wait_for(browser, "[name=command]").get_attribute("value").endswith("'Nadia lives in Porto.'")
 
@@ -290,7 +305,7 @@ def test_a_review(browser, viewed, exported, tmp_path):
         Memory.open(shutil.copytree(viewed, tmp_path / "memory")) as memory,
         serve_in_background(create_app(open_workspace(memory), "secret", writable=True)) as url,
     ):
-        browser.get(f"{url}/?token=secret")
+        visit(browser, f"{url}/?token=secret")
         home = browser.current_url
         keep_by_keyboard_and_undo_that_commit(browser, memory)
         a_double_click_keeps_one(browser, memory)
