@@ -123,6 +123,10 @@ class Session:
     def time_of(self, turn: Turn) -> datetime | None:
         return turn.time or self.started
 
+    def day_of(self, turn: Turn) -> str | None:
+        time = self.time_of(turn)
+        return time.date().isoformat() if time else None
+
 
 def is_same_message(one: Turn, other: Turn) -> bool:
     """Whether two turns of a session can be two readings of one message, with another role or more text."""

@@ -113,7 +113,7 @@ def extended_record(record: WorkRecord, old: Session, new: Session) -> WorkRecor
     ):
         return None
     periods = {(entry.kind, entry.value): entry for entry in record.entries if entry.kind in _PERIODS}
-    continued = {("branch", record.branch), *(("day", _day(new, turn)) for turn in added)}
+    continued = {("branch", record.branch), *(("day", new.day_of(turn)) for turn in added)}
     openings = {key: _opening(old, entry) for key, entry in periods.items() if key in continued}
     if not all(openings.values()):
         return None
@@ -128,7 +128,7 @@ def _opening(session: Session, period: Entry) -> list[Turn]:
         if (
             turn.role == "assistant"
             and turn.live
-            and (period.kind != "day" or _day(session, turn) == period.value)
+            and (period.kind != "day" or session.day_of(turn) == period.value)
         ):
             return [session.turns[period.turn - 1], turn]
     return []
@@ -238,15 +238,10 @@ def _period_entry(session: Session, kind: Kind, value: str, turns: Sequence[Turn
     return Entry(kind, value, (prompt or turns[0]).number, _time(session, turns[-1].number), asked)
 
 
-def _day(session: Session, turn: Turn) -> str | None:
-    time = session.time_of(turn)
-    return time.date().isoformat() if time else None
-
-
 def _days(session: Session, turns: Sequence[Turn]) -> dict[str, list[Turn]]:
     days: dict[str, list[Turn]] = {}
     for turn in turns:
-        if turn.live and (day := _day(session, turn)):
+        if turn.live and (day := session.day_of(turn)):
             days.setdefault(day, []).append(turn)
     return days
 

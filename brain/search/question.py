@@ -14,8 +14,8 @@ from brain.search.terms import (
     identifiers,
     is_question,
     is_wide,
-    plain_words,
 )
+from brain.text.words import plain_words
 
 _MAX_CHARACTERS = 20_000
 _MAX_TERMS = 64

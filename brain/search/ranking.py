@@ -12,7 +12,8 @@ from brain.search.index_view import IndexView, idf
 from brain.search.question import Question
 from brain.search.request import Request
 from brain.search.signals import Citations
-from brain.search.terms import analyse, plain_words
+from brain.search.terms import analyse
+from brain.text.words import plain_words
 
 _DEPTH = 80
 _MAX_EXTRA_DEPTH = 100

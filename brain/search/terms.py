@@ -8,13 +8,12 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from brain.text.english import FUNCTION_WORDS, MONTHS, WEEKDAYS, root, word_set
-from brain.text.words import words
+from brain.text.words import PUNCTUATION, plain_words
 
 # Function words, and the endings of contractions such as "I'm" and "they've".
 _MINOR = (FUNCTION_WORDS - {"own"}) | word_set("s t m d ll re ve")
-_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 # Turns the characters that no term has into spaces.
-_SEPARATORS = bytes(32 if code in _PUNCTUATION and chr(code) not in "_-./+#" else code for code in range(256))
+_SEPARATORS = bytes(32 if code in PUNCTUATION and chr(code) not in "_-./+#" else code for code in range(256))
 _CODE_MARK = re.compile(r"[a-z0-9](?:[A-Z]|[-_][A-Za-z0-9]|\+\+|#)|[A-Z](?:_|\+\+|#|[A-Z][a-z]{2})")
 _IDENTIFIER = re.compile(r"[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -39,10 +38,6 @@ _TIME_WORDS = {*MONTHS, *WEEKDAYS} | word_set("""
     day days weekend weekends week weeks fortnight month months quarter year years decade decades
 """)
 _DATE_NUMBER = re.compile(r"(?:19|20|21)\d\d$|\d\d?(?:st|nd|rd|th)$")
-
-
-def plain_words(text: str) -> list[str]:
-    return text.lower().translate(_PUNCTUATION).split() if text.isascii() else words(text)
 
 
 def analyse(text: str) -> tuple[list[str], list[str]]:

@@ -22,9 +22,10 @@ from brain.formats.transcript import Transcript
 from brain.search import schema, splitting, terms
 from brain.search.index_fields import Fields, Indexed, content_hash, filters, key_of, new_document
 from brain.search.schema import Traits
-from brain.search.terms import IndexTerms, index_terms, name_term, plain_words
+from brain.search.terms import IndexTerms, index_terms, name_term
 from brain.store import worktree
 from brain.store.paths import is_blob
+from brain.text.words import plain_words
 
 _TOPIC_TERMS = 80
 _USER_TOPIC_WEIGHT = 4

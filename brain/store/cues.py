@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from brain.text.english import FUNCTION_WORDS, root
-from brain.text.words import words
+from brain.text.words import plain_words
 
 APPLIES = "applies"
 """The claim attribute that lists situations, commands and paths, separated by semicolons."""
@@ -19,7 +19,6 @@ _NAME = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*", re.ASCII)
 _JOINED = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9][_.][A-Za-z]")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])")
 _CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|ll|re|ve)\b", re.IGNORECASE)
-_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 _FILE_NAME = re.compile(r"[\w.*-]*\.[a-z][a-z0-9]{0,9}")
 _PLACEHOLDER = re.compile(r"<[^<>]*>")
 _MIN_NAME_CHARACTERS = 6
@@ -29,7 +28,7 @@ def terms(text: str) -> list[str]:
     """The roots of a text's content words, in order."""
     return [
         root(word)
-        for word in _words(_CONTRACTION.sub(" ", text))
+        for word in plain_words(_CONTRACTION.sub(" ", text))
         if word not in FUNCTION_WORDS and not (word.isascii() and (len(word) < 2 or word.isdecimal()))
     ]
 
@@ -48,11 +47,7 @@ def without_folders(text: str) -> str:
 
 def phrase(text: str) -> str:
     """The roots of all of a text's words, in a form in which one phrase can be found in another."""
-    return f" {' '.join(map(root, _words(text)))} "
-
-
-def _words(text: str) -> list[str]:
-    return text.lower().translate(_PUNCTUATION).split() if text.isascii() else words(text)
+    return f" {' '.join(map(root, plain_words(text)))} "
 
 
 def pairs(sequence: Iterable[str]) -> list[str]:

@@ -14,6 +14,7 @@ _UNSPACED = "\u0e01-\u0e3a\u0e40-\u0e4e\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\u
 _WORD = rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+)"
 # Keep the breve of й: it is a separate letter that distinguishes Russian endings.
 _ACCENTS = re.compile("(?!(?<=и)\u0306)[\u0300-\u036f]")
+PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 
 
 @cache
@@ -42,6 +43,11 @@ def words(text: str) -> list[str]:
         else:
             result.extend(run[index : index + 2] for index in range(max(len(run) - 1, 1)))
     return result
+
+
+def plain_words(text: str) -> list[str]:
+    """Like `words`, but ASCII text is split without compiling the pattern."""
+    return text.lower().translate(PUNCTUATION).split() if text.isascii() else words(text)
 
 
 @cache

@@ -67,7 +67,7 @@ def _file_statement(tree: Tree, session: Session, path: str, turn: Turn, stateme
         extra=((quotes.QUOTED, statement.kind),),
     )
     topic, about = ("coding", project_short_name(project)) if project else ("statements", None)
-    note = pages.note_for(tree, topic, quotes.date_of(session, turn), about)
+    note = pages.note_for(tree, topic, session.day_of(turn), about)
     stated, since = facts_of(statement, session, turn)
     forms = (
         checked_claim(tree, form, note.path) for form in (replace(claim, facts=stated, since=since), claim)
@@ -120,7 +120,7 @@ def _add_facts_to_remembered(tree: Tree, session: Session, path: str) -> None:
             continue
         stated, since = facts_of(single, session, turn)
         # Date it to the second, as `remember` does for explicit facts, so that one day's facts are ordered.
-        since = format_instant(turn.time) if since == quotes.date_of(session, turn) else since
+        since = format_instant(turn.time) if since == session.day_of(turn) else since
         with_facts = replace(claim, facts=stated, since=claim.since or since)
         if not evidence.faults(tree, with_facts, stored.files[0]) and claims.update(tree, with_facts):
             for other in (part for part in parts if part is not single):

@@ -34,15 +34,10 @@ def sort_of(claim: Claim) -> str | None:
     return dict(claim.extra).get(QUOTED) if claim.text.startswith("“") and not claim.by_hand else None
 
 
-def date_of(session: Session, turn: Turn) -> str | None:
-    time = session.time_of(turn)
-    return time.date().isoformat() if time else None
-
-
 def quotation(session: Session, turn: Turn, quote: str) -> str:
     """A claim's text: the words in quotation marks, then the speaker and date. The owner is not named."""
     name = turn.speaker if turn.role == "user" else None
-    by = ", ".join(filter(None, (markup.escape_inline(name or ""), date_of(session, turn))))
+    by = ", ".join(filter(None, (markup.escape_inline(name or ""), session.day_of(turn))))
     return f"“{_escape_quote(quote)}”" + (f" ({by})" if by else "")
 
 

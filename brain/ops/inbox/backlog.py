@@ -10,6 +10,7 @@ from brain.formats import layout
 from brain.formats.claim import Claim
 from brain.formats.decisions import NO_RUN, Decisions
 from brain.formats.scope import SHARED_NOTES
+from brain.formats.work import RECORDED
 from brain.ops.inbox import runs
 from brain.ops.log_and_diff import operation_of
 from brain.results import Conflict, InboxGroup, RoutineChanges
@@ -130,7 +131,7 @@ class Backlog:
                 items[item.id] = item
         for stored in claims.outdated(self.tree):
             key = f"outdated-{layout.short_hash(f'{stored.id} {stored.claim.outdated}', 8)}"
-            if key not in self.decisions.items[NO_RUN] and "record" not in dict(stored.claim.extra):
+            if key not in self.decisions.items[NO_RUN] and RECORDED not in dict(stored.claim.extra):
                 item = items.setdefault(stored.id, Item(stored.id, "outdated", stored=stored))
                 item.log_keys.append((NO_RUN, key))
         for item in items.values():
@@ -144,7 +145,7 @@ def _net_change(tree: Tree, stored: StoredClaim, events: list[tuple[Commit, str]
     is_carried = all(operation_of(commit) != "dream" for commit, _ in events)
     if is_carried and (claim.owner_retracted or _is_remembered(tree, claim)):
         return None
-    if "record" in dict(claim.extra):
+    if RECORDED in dict(claim.extra):
         return "record_lines"
     states = [change for change in changes if change not in ("changed", "confirmed")]
     was_left_closed = bool(states) and states[-1] in ("closed", "filed")
